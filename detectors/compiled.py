@@ -1,0 +1,56 @@
+"""The one way that this project compiles a function."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Records = NDArray[np.void]
+Record = Any  # one element of a structured array: compiled code reads its fields as attributes
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OWN_PACKAGES = ("detectors.", "streamer.")
+# Fused multiply-add only: the other fast-math flags would break NaN tests and reorder sums.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use, cache on disk and release the GIL. Division by zero gives inf or NaN."""
+    return _cached(function, numba.njit(**_OPTIONS)(function))
+
+
+def hot(function: Function) -> Function:
+    """Like `compiled`, for an inner step that allocates and returns no array, and so need not count references."""
+    return _cached(function, numba.njit(**_OPTIONS, _nrt=False, forceinline=True, no_cfunc_wrapper=True)(function))
+
+
+def _cached(function: Function, dispatcher: Any) -> Function:
+    dispatcher._cache = _ImportAwareCache(function)
+    return cast("Function", dispatcher)
+
+
+class _ImportAwareCache(FunctionCache):
+    """numba watches only a function's own file, so an upgrade of a callee would leave stale machine code."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return *super()._index_key(sig, codegen), _fingerprint(inspect.getmodule(self._py_func))  # type: ignore[no-untyped-call]
+
+
+@cache
+def _fingerprint(module: ModuleType) -> str:
+    """A hash of the module's source and, in turn, of our modules whose functions or classes it imports."""
+    homes = {inspect.getmodule(value) for value in vars(module).values()} - {module}
+    imported = sorted(_fingerprint(home) for home in homes if home and home.__name__.startswith(_OWN_PACKAGES))
+    return hashlib.sha256(Path(inspect.getfile(module)).read_bytes() + "".join(imported).encode()).hexdigest()

@@ -1,0 +1,124 @@
+"""A vector of `LANES` floats for compiled code, with `+`, `-` and `*`.
+
+The kernel's recurrence is serial within a pair of paths, so the pairs go side by side in the lanes. An explicit vector
+stays in registers through a whole grid cell, which numba's loop vectoriser does not manage. LLVM splits it into
+whatever registers the processor has.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+from detectors.compiled import Floats, hot
+
+LANES = 16
+Lanes = Any
+
+_FLOATS = ir.VectorType(ir.DoubleType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+_LANES = type("LanesType", (types.Type,), {})("lanes")
+register_model(type(_LANES))(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _as_vector(builder: Any, value: Any) -> Any:
+    if value.type == _FLOATS:
+        return value
+    first = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _row_pointer(context: Any, builder: Any, kind: Any, rows: Any, index: Any) -> Any:
+    data = context.make_array(kind)(context, builder, rows).data
+    return builder.bitcast(builder.gep(data, [builder.mul(index, index.type(LANES))]), _FLOATS.as_pointer())
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _LANES(types.float64), lambda context, builder, signature, args: _as_vector(builder, args[0])
+
+
+@intrinsic
+def load(_: Any, rows: Any, index: Any) -> Any:
+    """Row `index` of a C-ordered float array of shape (..., LANES), counting through the leading axes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_row_pointer(context, builder, rows, *args), align=8)
+
+    return _LANES(rows, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, rows: Any, index: Any, value: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _row_pointer(context, builder, rows, *args[:2]), align=8)
+
+    return types.void(rows, types.intp, _LANES), emit
+
+
+def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    """An operation on two vectors, or on a vector and a float."""
+
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def spread(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit(builder, *(_as_vector(builder, arg) for arg in args))
+
+        return _LANES(*(kind if kind == _LANES else types.float64 for kind in (left, right))), spread
+
+    return apply
+
+
+def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    apply = _lanewise(lambda builder, left, right: getattr(builder, instruction)(left, right, flags=["contract"]))
+    overload(symbol)(lambda left, right: (lambda left, right: apply(left, right)) if _LANES in (left, right) else None)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+
+
+def _add_to_exponent(builder: Any, value: Any, low_bits: Any) -> Any:
+    shifted = builder.shl(builder.bitcast(low_bits, _INTEGERS), _INTEGERS([52] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(value, _INTEGERS), shifted), _FLOATS)
+
+
+_times_power_of_two = _lanewise(_add_to_exponent)
+_at_least = _lanewise(
+    lambda builder, value, floor: builder.select(builder.fcmp_ordered(">", value, floor), value, floor)
+)
+
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's low bits
+# 2^x on [-1/2, 1/2] to 2e-14, highest power first.
+_EXP2 = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 9, [-0.5, 0.5]).convert(kind=np.polynomial.Polynomial).coef[::-1]
+)
+
+
+@hot
+def exp2(power: Lanes) -> Lanes:
+    """2 to a power that is not positive. The C library's version would be called lane by lane."""
+    power = _at_least(power, -1000.0)
+    rounded = power + _ROUNDER
+    fraction = power - (rounded - _ROUNDER)
+    value = splat(_EXP2[0])
+    for coefficient in _EXP2[1:]:
+        value = value * fraction + coefficient
+    return _times_power_of_two(value, rounded)
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that start on a cache line: a vector that straddles two lines loads at half speed."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 8)
+    start = -spare.ctypes.data % 64 // 8
+    return spare[start : start + size].reshape(shape)

@@ -1,0 +1,1 @@
+"""The service: ticks in, records out."""
