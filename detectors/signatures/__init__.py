@@ -1,0 +1,1 @@
+"""Path signatures, the signature kernel and its MMD."""

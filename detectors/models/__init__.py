@@ -1,0 +1,1 @@
+"""Online models: the lift over delta, sample weights and forecasters."""

@@ -1,0 +1,1 @@
+"""Scoring, calibration, causes and the library of regimes."""
