@@ -1,0 +1,35 @@
+"""The `regimed` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from streamer.errors import RefusedError
+from streamer.watch.terminal import plain
+
+# Tracebacks stay plain: typer's own would print local variables, which can hold secrets.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in ():
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"regimed {version('regimed')}")
+        raise typer.Exit
+
+
+@app.callback()
+def regimed(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Tells a trading or risk desk when a market has changed regime."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="regimed")
+    except RefusedError as refusal:
+        sys.exit(f"regimed: {plain(str(refusal))}")
