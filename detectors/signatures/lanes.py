@@ -1,4 +1,4 @@
-"""A vector of `LANES` floats for compiled code, with `+`, `-` and `*`.
+"""A vector of `LANES` floats for compiled code, with `+`, `-`, `*` and `/`.
 
 The kernel's recurrence is serial within a pair of paths, so the pairs go side by side in the lanes. An explicit vector
 stays in registers through a whole grid cell, which numba's loop vectoriser does not manage. LLVM splits it into
@@ -85,6 +85,24 @@ def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+at_least = _lanewise(lambda builder, value, low: builder.select(builder.fcmp_ordered(">", value, low), value, low))
+at_most = _lanewise(lambda builder, value, high: builder.select(builder.fcmp_ordered("<", value, high), value, high))
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes, by halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, width = args[0], LANES
+        while width := width // 2:
+            others = ir.VectorType(ir.IntType(32), LANES)([lane ^ width for lane in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, others))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float64(_LANES), emit
 
 
 def _add_to_exponent(builder: Any, value: Any, low_bits: Any) -> Any:
@@ -93,9 +111,6 @@ def _add_to_exponent(builder: Any, value: Any, low_bits: Any) -> Any:
 
 
 _times_power_of_two = _lanewise(_add_to_exponent)
-_at_least = _lanewise(
-    lambda builder, value, floor: builder.select(builder.fcmp_ordered(">", value, floor), value, floor)
-)
 
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's low bits
 # 2^x on [-1/2, 1/2] to 2e-14, highest power first.
@@ -106,14 +121,41 @@ _EXP2 = tuple(
 
 @hot
 def exp2(power: Lanes) -> Lanes:
-    """2 to a power that is not positive. The C library's version would be called lane by lane."""
-    power = _at_least(power, -1000.0)
+    """2 to a power below 1,000. The C library's version would be called lane by lane."""
+    power = at_least(power, -1000.0)
     rounded = power + _ROUNDER
     fraction = power - (rounded - _ROUNDER)
     value = splat(_EXP2[0])
     for coefficient in _EXP2[1:]:
         value = value * fraction + coefficient
     return _times_power_of_two(value, rounded)
+
+
+@intrinsic
+def _split_exponent(_: Any, value: Any) -> Any:
+    """A positive value as (exponent, mantissa), the mantissa between 1/√2 and √2."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits, shift = builder.bitcast(args[0], _INTEGERS), _INTEGERS([52] * LANES)
+        exponent = builder.ashr(builder.sub(bits, builder.bitcast(_FLOATS([0.5**0.5] * LANES), _INTEGERS)), shift)
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), _FLOATS)
+        return context.make_tuple(builder, signature.return_type, [builder.sitofp(exponent, _FLOATS), mantissa])
+
+    return types.UniTuple(_LANES, 2)(_LANES), emit
+
+
+_ARTANH = tuple(2 / math.log(2) / power for power in range(11, 0, -2))
+
+
+@hot
+def log2(value: Lanes) -> Lanes:
+    """The logarithm of a positive value, to 3e-11."""
+    exponent, mantissa = _split_exponent(value)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    series = splat(_ARTANH[0])
+    for coefficient in _ARTANH[1:]:
+        series = series * (ratio * ratio) + coefficient
+    return exponent + ratio * series
 
 
 def aligned_zeros(*shape: int) -> Floats:
