@@ -1,0 +1,63 @@
+"""The `[kafka]` section."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from streamer.section import Duration, Section
+
+# Kafka's rule for topic names, less the room that our suffixes take.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=230)]
+
+
+class KafkaSettings(Section):
+    bootstrap_servers: str = Field("127.0.0.1:9092", min_length=1, description="Brokers, as host:port,host:port.")
+    group: Name = Field("regimed", description="Processes of one group share the work and the state.")
+    input: tuple[Name, ...] = Field(("ticks",), min_length=1, description="The topics that carry ticks.")
+    output_prefix: Name = Field("regime", description="Of .scores, .alerts, .surfaces, .forecasts and .rejects.")
+    start: Literal["earliest", "latest"] = Field("earliest", description="Where a new group starts to read.")
+    patience: Duration = Field(
+        timedelta(seconds=2), description="How far the feed's partitions may trail one another on their way to Kafka."
+    )
+    snapshot_every: Duration = Field(timedelta(minutes=1), description="How often the state is saved.")
+    session_timeout: Duration = Field(
+        timedelta(seconds=10), description="How long a process may be silent before the others take its work."
+    )
+
+    tls: bool = Field(False, description="Encrypt, and verify the brokers' certificates.")
+    ca_file: Path | None = Field(None, description="Trust this authority instead of the system's (PEM).")
+    cert_file: Path | None = Field(None, description="Our own certificate, if the brokers ask for one (PEM).")
+    key_file: Path | None = Field(None, description="Its private key, unless cert_file holds it (PEM).")
+    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(None, description="How to log in.")
+    username: str | None = Field(None, description="The SASL user.")
+    password: SecretStr | None = Field(None, description="Best given as REGIMED_KAFKA__PASSWORD.")
+    password_file: Path | None = Field(None, description="A file that holds the password, such as a mounted secret.")
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.sasl and not (self.username and bool(self.password) != bool(self.password_file)):
+            raise ValueError("sasl needs a username, and either password or password_file")
+        if not self.sasl and (self.username or self.password or self.password_file):
+            raise ValueError("a username or password needs sasl, to name the mechanism")
+        if not self.tls and (self.ca_file or self.cert_file or self.key_file):
+            raise ValueError("ca_file, cert_file and key_file need tls = true")
+        if len(set(self.input)) < len(self.input):
+            raise ValueError("input names a topic twice")
+        return self
+
+    def output(self, kind: str) -> str:
+        return f"{self.output_prefix}.{kind}"
+
+    @property
+    def state_topic(self) -> str:
+        return f"{self.group}.state"
+
+    @property
+    def journal_topic(self) -> str:
+        return f"{self.group}.journal"
+
+    @property
+    def exchange_topic(self) -> str:
+        return f"{self.group}.exchange"
