@@ -6,10 +6,8 @@ Salvi, Cass, Foster, Lyons and Yang, "The signature kernel is the solution of a 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from detectors.compiled import Floats, compiled, hot
-from detectors.signatures.lanes import LANES, Lanes, aligned_zeros, exp2, load, splat, store
+from detectors.signatures.lanes import LANES, Lanes, aligned_zeros, entry, exp2, load, splat, store
 
 LINEAR = 0.0  # the `sigma` that stands for the linear static kernel
 
@@ -63,7 +61,10 @@ def gram_rows(solver: Solver, paths: Floats, blocks: Floats, out: Floats) -> Non
 
 @hot
 def solve(solver: Solver, path: Floats, block: Floats) -> Lanes:
-    """The kernel of `path` (point, channel) against each lane of `block` (point, channel, lane)."""
+    """The kernel of `path` (point, channel) against each lane of `block` (point, channel, lane).
+
+    `path` may be a block too, and then each lane meets its counterpart.
+    """
     for column in range(len(solver.grid)):
         store(solver.grid, column, splat(1.0))
     for point in range(len(path)):
@@ -89,10 +90,10 @@ def _static_kernel(sigma: float, point: Floats, block: Floats, column: int) -> L
     total, channels = splat(0.0), len(point)
     if sigma == LINEAR:
         for channel in range(channels):
-            total = total + load(block, column * channels + channel) * point[channel]
+            total = total + load(block, column * channels + channel) * entry(point, channel)
         return total
     for channel in range(channels):
-        gap = load(block, column * channels + channel) - point[channel]
+        gap = load(block, column * channels + channel) - entry(point, channel)
         total = total + gap * gap
     return exp2(total * (-math.log2(math.e) / sigma))
 

@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-from detectors.compiled import Floats, hot
+from detectors.compiled import Floats, compiled, hot
 
 LANES = 16
 Lanes = Any
@@ -62,6 +62,32 @@ def store(_: Any, rows: Any, index: Any, value: Any) -> Any:
         builder.store(args[2], _row_pointer(context, builder, rows, *args[:2]), align=8)
 
     return types.void(rows, types.intp, _LANES), emit
+
+
+@intrinsic
+def entry(_: Any, rows: Any, index: Any) -> Any:
+    """`load`, but a float from a flat array. Code written with it serves one path or `LANES` of them."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_entry_pointer(context, builder, rows, *args), align=8)
+
+    return (types.float64 if rows.ndim == 1 else _LANES)(rows, types.intp), emit
+
+
+@intrinsic
+def put(_: Any, rows: Any, index: Any, value: Any) -> Any:
+    """The reverse of `entry`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _entry_pointer(context, builder, rows, *args[:2]), align=8)
+
+    return types.void(rows, types.intp, value), emit
+
+
+def _entry_pointer(context: Any, builder: Any, kind: Any, rows: Any, index: Any) -> Any:
+    if kind.ndim > 1:
+        return _row_pointer(context, builder, kind, rows, index)
+    return builder.gep(context.make_array(kind)(context, builder, rows).data, [index])
 
 
 def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Any:
@@ -164,3 +190,11 @@ def aligned_zeros(*shape: int) -> Floats:
     spare = np.zeros(size + 8)
     start = -spare.ctypes.data % 64 // 8
     return spare[start : start + size].reshape(shape)
+
+
+@compiled
+def lane_rows(count: int) -> Floats:
+    """`aligned_zeros(count, LANES)` for compiled code."""
+    spare = np.zeros(count * LANES + 8)
+    start = -np.int64(spare.ctypes.data) % 64 // 8
+    return spare[start : start + count * LANES].reshape(count, LANES)
