@@ -22,8 +22,14 @@ Lanes = Any
 
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
-_LANES = type("LanesType", (types.Type,), {})("lanes")
-register_model(type(_LANES))(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    """numba's name for the vector. A class of its own, so that cached code can find it again."""
+
+
+_LANES = _LanesType("lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
 def _as_vector(builder: Any, value: Any) -> Any:

@@ -1,0 +1,90 @@
+"""One bar's way through the word blocks: whiten each return, measure the sizes, then read the signed words."""
+
+import math
+
+import numpy as np
+
+from detectors.compiled import Floats, hot
+from detectors.regimes.evidence import forget
+from detectors.regimes.gauge import expected_size, loosen, measure
+from detectors.regimes.layout import Model, State
+from detectors.regimes.whitening import innovation
+from detectors.regimes.words import read_words
+from detectors.signatures.lanes import at_most, load, store
+
+MEAN_SIZE = math.sqrt(2 / math.pi)  # of a standard normal move
+
+_LEVEL_KNOWN = 6  # bars before an asset's level is fit to weigh it in its basket
+_NEW_MEMBERSHIP = 20  # bars before a basket accepts that a member has left or joined
+_DISPERSION_FLOOR = 0.01  # of the mean's square, so that identical members are not told apart by rounding
+_KEPT_WEIGHT = 4.0  # bars that the old regime's signed means count for in a new one
+
+
+@hot
+def observe(stream: State, model: Model, bar: Floats) -> tuple[float, float]:
+    """Test `bar` against the reference and learn from it. Returns the evidence, and a basket's relative dispersion."""
+    moves, assets = stream.moves, model.assets
+    for lag in range(len(moves) - 1, 0, -1):
+        for channel in range(moves.shape[1]):
+            moves[lag, channel] = moves[lag - 1, channel]
+
+    evidence, dispersion, joint = 0.0, np.nan, 2 if assets > 1 else 0
+    for index in range(len(stream.gauges)):
+        gauge = stream.gauges[index]
+        expected = expected_size(gauge)
+        if index < assets:
+            value = innovation(stream.filters[index], bar[index], expected)
+            model.levelled[index] = value / gauge.level if gauge.count >= _LEVEL_KNOWN else np.nan
+        elif index >= assets + joint:
+            value = bar[index - joint]
+        elif index == assets:
+            value, dispersion = _mean_and_dispersion(stream, model.levelled)
+        else:
+            value, dispersion = dispersion, dispersion / expected if expected > 0 else np.nan
+        if index < moves.shape[1]:
+            moves[0, index] = MEAN_SIZE * value / expected if expected > 0 else np.nan
+        evidence += measure(gauge, model.laws[model.gauge_laws[index]], model.gauge_weights[index], abs(value))
+    return evidence + read_words(stream.words, model.vocabulary, moves), dispersion
+
+
+@hot
+def _mean_and_dispersion(stream: State, levelled: Floats) -> tuple[float, float]:
+    """A basket's principal axis and the size of what lies across it; NaN while its membership is in doubt."""
+    head, members, summed, squared = stream.head[0], 0, 0.0, 0.0
+    for value in levelled:
+        if not np.isnan(value):
+            members, summed, squared = members + 1, summed + value, squared + value * value
+    if members < 2:
+        return np.nan, np.nan
+    head.bars_outvoted = 0 if members == head.members else head.bars_outvoted + 1
+    if head.members == 0 or head.bars_outvoted >= _NEW_MEMBERSHIP:
+        head.members, head.bars_outvoted = members, 0
+        loosen(stream.gauges[len(levelled)])
+        loosen(stream.gauges[len(levelled) + 1])
+    if head.bars_outvoted:
+        return np.nan, np.nan
+    mean = summed / members
+    return mean, math.sqrt(max(squared / members - mean * mean, 0.0) + _DISPERSION_FLOOR * mean * mean)
+
+
+@hot
+def loosen_reference(stream: State) -> None:
+    """Demote all that the reference knows to a weak prior."""
+    for index in range(len(stream.gauges)):
+        loosen(stream.gauges[index])
+    for index in range(len(stream.filters)):
+        lattice = stream.filters[index]
+        lattice.count = min(lattice.count, _KEPT_WEIGHT)
+    for index in range(len(stream.words)):
+        store(stream.words[index].count, 0, at_most(load(stream.words[index].count, 0), _KEPT_WEIGHT))
+
+
+@hot
+def forget_evidence(stream: State) -> None:
+    for index in range(len(stream.gauges)):
+        forget(stream.gauges[index].tests)
+    for index in range(len(stream.words)):
+        for side in range(len(stream.words[index].tests)):
+            forget(stream.words[index].tests[side])
+    forget(stream.window[0].tests)
+    stream.window[0].evidence = 0.0

@@ -1,0 +1,156 @@
+"""What changed: the winning block's own statistic, measured on the plain returns before and after the onset.
+
+A signed word names its cause outright. A size or the kernel can move for several reasons (a basket spreads out when one
+member turns wild, and also when its members part ways), so there the explanation with the most evidence is taken.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from detectors.compiled import Floats, Record
+from detectors.regimes.changes import Change
+from detectors.regimes.layout import LIQUIDITY, Model
+from detectors.regimes.winner import KERNEL, WORD
+from detectors.regimes.words import DRIFT
+
+_TINY = 1e-300
+_PLAIN = 4.5  # nats, or three standard errors: what a named cause needs to displace `shape`
+
+
+class Finding(NamedTuple):
+    measure: str
+    members: tuple[int, ...]
+    before: float
+    after: float
+    size: float  # 1 or more is a major change
+    evidence: float = 0.0  # nats
+    lag: int = 0
+
+
+def describe(alarm: Record, history: Floats, model: Model, regime: int) -> Change:
+    """`history` (bar, column) ends with the alarm's bar."""
+    onset = len(history) - alarm["window"]
+    found = _find(alarm, history[onset - alarm["before"] : onset], history[onset:], model)
+    return Change(
+        row=int(alarm["row"]),
+        onset=int(alarm["onset"]),
+        measure=found.measure,
+        members=found.members,
+        lag=found.lag,
+        before=float(found.before),
+        after=float(found.after),
+        severity="major" if found.size >= 1 else "minor",
+        regime=regime,
+    )
+
+
+def _find(alarm: Record, before: Floats, after: Floats, model: Model) -> Finding:
+    assets, index = model.assets, int(alarm["index"])
+    column = index - 2 * (assets > 1)
+    if alarm["block"] not in (WORD, KERNEL) and column >= assets:
+        return _liquidity(LIQUIDITY[column - assets], before[:, column], after[:, column], assets)
+    before, after = before[:, :assets], after[:, :assets]
+    if alarm["block"] == WORD:
+        return _word(*model.vocabulary.words[index].item(), _filled(before), _filled(after))
+    if alarm["block"] != KERNEL and index < assets:
+        members = (index,)
+    else:
+        moving = np.flatnonzero((np.abs(before) > 0).any(axis=0) & ~np.isnan(after).all(axis=0))
+        members = tuple(moving.tolist()) or tuple(range(assets))
+    best = max(_explanations(members, before, after), key=lambda finding: finding.evidence)
+    if best.evidence >= _PLAIN * (1 + (alarm["block"] == KERNEL)) or len(after) < 12:
+        return best
+    if alarm["block"] != KERNEL and len(members) > 1:
+        return best
+    pair = (_filled(span[:, members]).mean(axis=1) for span in (before, after))
+    return max([best, *_shapes(members, *pair)], key=lambda finding: finding.evidence)
+
+
+def _word(follower: int, leader: int, lag: int, before: Floats, after: Floats) -> Finding:
+    assets = before.shape[1]
+    members = tuple(range(assets)) if follower == assets else tuple(dict.fromkeys((leader, follower)))
+    spans = [np.column_stack([span, span.mean(axis=1)]) for span in (before, after)]
+    if lag == DRIFT:
+        old, new = (span[:, follower].mean() for span in spans)
+        return Finding("drift", members, old, new, abs(new - old) / (spans[0][:, follower].std() + _TINY))
+    old, new = (_correlation(span[lag:, follower], span[: max(len(span) - lag, 0), leader]) for span in spans)
+    if lag == 0:
+        return Finding("correlation", members[::-1], old, new, abs(new - old) / 0.4)
+    measure = "autocorrelation" if follower == leader else "lead-lag"
+    return Finding(measure, members, old, new, abs(new - old) / 0.7, lag=lag)
+
+
+def _explanations(members: tuple[int, ...], before: Floats, after: Floats) -> Iterator[Finding]:
+    """Each comes with the log-likelihood that it gains on normal returns."""
+    bars = len(after)
+    old, new = (np.sqrt(_mean(span**2)) + _TINY for span in (before, after))
+    ratios = np.clip(new / old, 1e-6, 1e6)
+    gains = bars * _variance_gain(ratios**2)
+    top = max(members, key=lambda member: gains[member])
+    # Whoever else moved the same way, beyond doubt or nearly as far, is part of the change.
+    alike = np.log(ratios) * np.sign(ratios[top] - 1) > abs(np.log(ratios[top])) * np.where(gains > _PLAIN, 0.3, 0.7)
+    moved = np.flatnonzero(alike & (old > _TINY) & ~np.isnan(after).all(axis=0)).tolist() or [top]
+    ratio = math.exp(np.log(ratios[moved]).mean())
+    evidence = max(gains[top] - math.log(len(members)), gains[moved].sum() / math.sqrt(len(moved)))
+    yield Finding("volatility", tuple(moved), old[moved].mean(), new[moved].mean(), _fold(ratio), evidence)
+
+    pair = [_filled(span[:, members]) / scale[list(members)] for span, scale in ((before, old), (after, new))]
+    if (count := len(members)) > 1:
+        was, now = (np.clip(((span.sum(axis=1) ** 2).mean() / count - 1) / (count - 1), -1, 1) for span in pair)
+        along = (1.01 + (count - 1) * now) / (1.01 + (count - 1) * was)
+        gain = _variance_gain(along) + (count - 1) * _variance_gain((1.01 - now) / (1.01 - was))
+        yield Finding("correlation", members, was, now, abs(now - was) / 0.4, max(bars - 3, 0) * gain)
+    elif bars >= 12:
+        was, now = (_correlation(span[1:, 0], span[:-1, 0]) for span in pair)
+        gain = _variance_gain((1.01 - 2 * was * now + was**2) / (1.01 - was**2)) - _variance_gain(1.0)
+        evidence = bars * min(gain, (np.arctanh(0.99 * now) - np.arctanh(0.99 * was)) ** 2 / 2)
+        yield Finding("autocorrelation", members, was, now, abs(now - was) / 0.7, evidence, lag=1)
+
+
+def _shapes(members: tuple[int, ...], before: Floats, after: Floats) -> Iterator[Finding]:
+    old, new = ((span - span.mean()) / (span.std() + _TINY) for span in (before, after))
+    bars = 1 / (1 / len(old) + 1 / len(new))
+    # Judged by statistics that one outlier cannot carry, and reported as the familiar moments.
+    gap = (np.abs(new).mean() - np.abs(old).mean()) / 0.25
+    yield Finding("kurtosis", members, (old**4).mean(), (new**4).mean(), 0, bars * gap**2 / 2)
+    gap = (np.tanh(new).mean() - np.tanh(old).mean()) / 0.12
+    yield Finding("skew", members, (old**3).mean(), (new**3).mean(), 0, bars * gap**2 / 2)
+    for measure, earlier in (("leverage", np.positive), ("clustering", np.abs)):
+        was, now = (_correlation(np.abs(span[1:]), earlier(span[:-1])) for span in (old, new))
+        yield Finding(measure, members, was, now, 0, bars * (now - was) ** 2 / 2)
+
+
+def _liquidity(measure: str, before: Floats, after: Floats, assets: int) -> Finding:
+    old, new = float(_mean(before)), float(_mean(after))
+    if measure == "imbalance":  # kept as 1 + imbalance, to be a size
+        return Finding(measure, tuple(range(assets)), old - 1, new - 1, abs(new - old) / 0.5)
+    return Finding(measure, tuple(range(assets)), old, new, _fold((new + _TINY) / (old + _TINY)))
+
+
+def _variance_gain(ratio: Floats | float) -> Floats:
+    """The Kullback-Leibler divergence between normal laws whose variances have this ratio."""
+    return np.asarray(ratio - 1 - np.log(ratio)) / 2
+
+
+def _fold(ratio: float) -> float:
+    """Doubling or halving is a major change."""
+    return abs(math.log2(ratio))
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    if len(first) < 2:
+        return 0.0
+    first, second = first - first.mean(), second - second.mean()
+    return float(first @ second / (math.sqrt(first @ first) * math.sqrt(second @ second) + _TINY))
+
+
+def _mean(values: Floats) -> Floats:
+    """Over the bars that are not NaN; 0 if there are none."""
+    return np.asarray(_filled(values).sum(axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1))
+
+
+def _filled(values: Floats) -> Floats:
+    return np.where(np.isnan(values), 0.0, values)

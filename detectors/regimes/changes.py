@@ -1,0 +1,79 @@
+"""A change of regime, and how to say it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Cause = Literal["volatility", "drift", "correlation", "autocorrelation", "lead-lag", "shape", "liquidity"]
+
+
+class Measure(NamedTuple):
+    cause: Cause
+    subject: str
+    is_return: bool = False  # shown in percent, unless returns are arithmetic
+    number: str = ".2f"
+
+
+MEASURES = {
+    "volatility": Measure("volatility", "volatility of {members}", is_return=True),
+    "drift": Measure("drift", "drift of {members}", is_return=True),
+    "correlation": Measure("correlation", "correlation of {members}"),
+    "autocorrelation": Measure("autocorrelation", "autocorrelation of {members} at lag {lag}"),
+    "lead-lag": Measure("lead-lag", "correlation of {follower} with {leader} {bars} earlier"),
+    "kurtosis": Measure("shape", "kurtosis (weight of the tails) of {members}", number=".1f"),
+    "skew": Measure("shape", "skew of {members}"),
+    "leverage": Measure("shape", "correlation of a move of {members} with the size of the next"),
+    "clustering": Measure("shape", "correlation between the sizes of successive moves of {members}"),
+    "spread": Measure("liquidity", "spread of {members}", number=".3g"),
+    "imbalance": Measure("liquidity", "order imbalance of {members}"),
+    "volume": Measure("liquidity", "volume a bar of {members}", number=".4g"),
+}
+_MOST_NAMES = 5
+
+
+@dataclass(frozen=True)
+class Change:
+    """What an alert found. `members` are asset numbers; for lead-lag, the leader and then the follower."""
+
+    row: int
+    onset: int
+    measure: str  # a key of MEASURES
+    members: tuple[int, ...]
+    lag: int
+    before: float
+    after: float
+    severity: Literal["minor", "major"]
+    regime: int
+
+    @property
+    def cause(self) -> Cause:
+        return MEASURES[self.measure].cause
+
+    def sentence(self, names: Sequence[str], arithmetic: bool = False) -> str:
+        """
+        >>> Change(0, 0, "correlation", (0, 1), 0, 0.8, 0.312, "major", 1).sentence(["A", "B"])
+        'correlation of A and B fell from 0.80 to 0.31'
+        """
+        measure, members = MEASURES[self.measure], [names[member] for member in self.members]
+        subject = measure.subject.format(
+            members=_listed(members),
+            leader=members[0],
+            follower=members[-1],
+            lag=self.lag,
+            bars="a bar" if self.lag == 1 else f"{self.lag} bars",
+        )
+        before, after = (_shown(value, measure, arithmetic) for value in (self.before, self.after))
+        verb = "rose" if self.after > self.before else "fell"
+        return f"{subject} {verb} from {before} to {after}{' a bar' * measure.is_return}"
+
+
+def _shown(value: float, measure: Measure, arithmetic: bool) -> str:
+    if not measure.is_return:
+        return format(value, "z" + measure.number)
+    return f"{value:.3g}" if arithmetic else f"{100 * value:.2g}%" if abs(value) < 0.1 else f"{value:.0%}"
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,0 +1,113 @@
+"""The arrays that hold streams' state, and the constants and working space shared by streams of one width."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from detectors.compiled import Floats, Integers, Records
+from detectors.regimes.gauge import GAUGE
+from detectors.regimes.settings import HISTORY, LAGS
+from detectors.regimes.size_laws import SHARES, size_laws
+from detectors.regimes.subpaths import KEPT, SIGMA, WINDOW, path_shape
+from detectors.regimes.whitening import FILTER
+from detectors.regimes.words import BLOCK, Vocabulary, vocabulary
+from detectors.signatures.goursat import Solver, make_solver
+from detectors.signatures.lanes import LANES
+
+LIQUIDITY = ("spread", "imbalance", "volume")
+KNOWN_REGIMES = 8
+
+# How the false-alarm budget is split among the kinds of block.
+SIZE_SHARE, WORD_SHARE, KERNEL_SHARE = 0.55, 0.4, 0.05
+
+HEAD = np.dtype(
+    [
+        ("bars", np.int64),
+        ("phase", np.int64),
+        ("phase_began", np.int64),  # these three count bars too
+        ("regime_began", np.int64),
+        ("regime", np.int64),
+        ("regimes_named", np.int64),
+        ("label", np.int64),
+        ("usual_log_level", np.float64),  # over all regimes: what "high volatility" is measured against
+        ("anchor", np.float64),  # the log level of the regime that the sub-paths were last compared in
+        ("members", np.int64),  # how many make up a basket's joint channels
+        ("bars_outvoted", np.int64),  # for how long another number has been present
+        ("score", np.float64),
+        ("score_ema", np.float64),
+        ("mmd_ema", np.float64),
+    ]
+)
+KNOWN = np.dtype([("regime", np.int64), ("last_seen", np.int64), ("bars", np.float64)])
+TRAIT = np.dtype([("mean", np.float32), ("variance", np.float32)])
+
+
+class State(NamedTuple):
+    """Many streams, by slot along the first axis; or one stream, without that axis. All zeros is a new stream."""
+
+    head: Records
+    history: Floats  # (bar, column): a ring of returns, then of liquidity
+    stamps: Integers
+    filters: Records
+    gauges: Records  # the assets; a basket's mean and its dispersion; liquidity
+    moves: Floats  # (lag, channel)
+    words: Records
+    window: Records
+    path: Floats
+    subpaths: Floats
+    known: Records
+    profiles: Records  # (known regime, trait)
+
+
+class Model(NamedTuple):
+    assets: int
+    ema_weight: float
+    laws: Records
+    gauge_laws: Integers  # each gauge's entry in `laws`
+    gauge_weights: Floats  # (gauge, lane)
+    vocabulary: Vocabulary
+    solver: Solver
+    gram_row: Floats
+    levelled: Floats  # each asset's innovation over its mean size
+    profile: Records
+
+
+def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
+    single, pooled, bounded = range(3)
+    laws = np.stack([size_laws(1), size_laws(max(assets - 1, 1)), size_laws(4) if liquidity else size_laws(1)])
+    gauges = [(single, 1.0)] if assets == 1 else [(single, 0.5 / assets)] * assets + [(single, 0.25), (pooled, 0.25)]
+    if liquidity:
+        gauges += [(single, 0.1), (bounded, 0.1), (single, 0.1)]
+    shares = np.array([share for _, share in gauges])
+    words = vocabulary(assets, WORD_SHARE)
+    return Model(
+        assets=assets,
+        ema_weight=2 / (ema_span + 1),
+        laws=laws,
+        gauge_laws=np.array([law for law, _ in gauges]),
+        gauge_weights=np.outer(SIZE_SHARE * shares / shares.sum(), SHARES),
+        vocabulary=words,
+        solver=make_solver(path_shape(assets)[0], SIGMA, 0),
+        gram_row=np.zeros(KEPT),
+        levelled=np.zeros(assets),
+        profile=np.zeros(2 * len(gauges) + assets * (1 + LAGS) + len(words.words), TRAIT),
+    )
+
+
+def blank_state(model: Model, slots: int) -> State:
+    assets, gauges = model.assets, len(model.gauge_laws)
+    basket = assets > 1
+    return State(
+        head=np.zeros((slots, 1), HEAD),
+        history=np.zeros((slots, HISTORY, gauges - 2 * basket)),
+        stamps=np.zeros((slots, HISTORY), np.int64),
+        filters=np.zeros((slots, assets), FILTER),
+        gauges=np.zeros((slots, gauges), GAUGE),
+        moves=np.zeros((slots, LAGS + 1, assets + basket)),
+        words=np.zeros((slots, len(model.vocabulary.weights)), BLOCK),
+        window=np.zeros((slots, 1), WINDOW),
+        path=np.zeros((slots, *path_shape(assets))),
+        subpaths=np.zeros((slots, KEPT // LANES, *path_shape(assets), LANES)),
+        known=np.zeros((slots, KNOWN_REGIMES), KNOWN),
+        profiles=np.zeros((slots, KNOWN_REGIMES, len(model.profile)), TRAIT),
+    )

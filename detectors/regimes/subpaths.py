@@ -1,0 +1,137 @@
+"""The untruncated signature kernel over a rolling window of sub-paths: it sees whatever no block of words names.
+
+Each new sub-path adds one Gram row. That row gives the MMD between the recent sub-paths and the older ones, and the
+value of the MMD's witness function on the newcomer, which is what the tests stake on.
+"""
+
+import math
+
+import numpy as np
+
+from detectors.compiled import Floats, Record, hot
+from detectors.regimes.evidence import LANE, TESTS, accrue
+from detectors.signatures.goursat import Solver, place, solve
+from detectors.signatures.lanes import LANES, at_least, at_most, load, splat, store
+
+STEPS = 7  # returns in a sub-path; neighbours share an end point, so that no return goes unseen
+KEPT = 96  # sub-paths in the window
+RECENT = 8  # of which this many are compared with the rest in the published MMD
+SIGMA = 1.0
+
+WINDOW = np.dtype(
+    [
+        ("steps", np.int64),  # of the sub-path under way
+        ("count", np.int64),  # sub-paths since the window was emptied; the ring position is this modulo KEPT
+        ("norms", np.float64, KEPT),
+        ("rows", np.float64, (RECENT, KEPT)),  # the latest normalised Gram rows, by age, from 1
+        ("later", np.float64, KEPT),  # each sub-path's kernel summed over those after it
+        ("typical", np.float64, KEPT),  # each one's mean kernel against those before it
+        ("witness", LANE),
+        ("witness_power", LANE),
+        ("witness_mean", LANE),
+        ("tests", TESTS),
+        ("evidence", np.float64),
+        ("mmd", np.float64),
+        ("has_mmd", np.int64),
+    ]
+)
+
+_WINDOWS = np.repeat([2, 4, 8, 16], 4)  # recent sub-paths behind each lane's witness
+_STAKES = np.tile([0.9, 0.7, 0.5, 0.3], 4)
+_LOWEST, _HIGHEST = -1.0, 4.0  # bounds on a studentised witness
+_TESTED_FROM = 32  # sub-paths
+
+
+def path_shape(assets: int) -> tuple[int, int]:
+    return STEPS + 1, 4 if assets == 1 else 5
+
+
+@hot
+def extend(path: Floats, steps: int, move: float, dispersion: float) -> None:
+    """Add point `steps + 1`. `move` and a basket's `dispersion` are in units of their mean size.
+
+    The channels are running sums: of the move, of its size, and of a sine and a cosine that tell apart laws with equal
+    moments. Bounding the move keeps a 50σ day finite and the solver's cells small.
+    """
+    last, point = path[steps], path[steps + 1]
+    bounded = 2 * math.atan(move / 2)
+    point[0] = last[0] + 0.06 * bounded
+    point[1] = last[1] + 0.1 * (abs(bounded) - 0.85)
+    point[2] = last[2] + 0.1 * math.sin(2 * bounded)
+    point[3] = last[3] + 0.1 * math.cos(2.6 * bounded)
+    if len(point) > 4:
+        point[4] = last[4] + 0.1 * (2 * math.atan(dispersion / 2) - 0.85)
+
+
+@hot
+def add_subpath(window: Record, blocks: Floats, path: Floats, solver: Solver, row: Floats) -> None:
+    """Put the finished `path` in the ring `blocks`, add its Gram row, and update the MMD. `row` is working space."""
+    position, earlier = window.count % KEPT, min(window.count, KEPT - 1)
+    place(path, blocks, position)
+    for block in range(earlier // LANES + 1):
+        store(row, block, solve(solver, path, blocks[block]))
+    window.norms[position] = math.sqrt(max(row[position], 1.0))
+    window.later[position] = 0.0
+    by_age, summed = window.rows[window.count % RECENT], 0.0
+    for age in range(1, earlier + 1):
+        other = (position - age) % KEPT
+        by_age[age] = row[other] / (window.norms[position] * window.norms[other])
+        window.later[other] += by_age[age]
+        summed += by_age[age]
+    window.typical[position] = summed / max(earlier, 1)
+    if earlier >= 3:
+        window.mmd, window.has_mmd = _unbiased_mmd(window, earlier + 1), True
+    window.count += 1
+
+
+@hot
+def _unbiased_mmd(window: Record, paths: int) -> float:
+    recent = min(RECENT, paths // 2)
+    older = paths - recent
+    within_recent = across = 0.0
+    for age in range(recent):
+        within_recent += window.later[(window.count - age) % KEPT]
+        by_age = window.rows[(window.count - age) % RECENT]
+        for gap in range(recent - age, paths - age):
+            across += by_age[gap]
+    within_older = _sum_over_pairs(window, paths) - within_recent - across
+    return 2 * (
+        within_recent / (recent * (recent - 1)) + within_older / (older * (older - 1)) - across / (recent * older)
+    )
+
+
+@hot
+def stake_on_witness(window: Record, share: float) -> None:
+    """Does the newest sub-path resemble the recent ones more than the older ones? Updates `window.evidence`."""
+    newest, earlier = window.count - 1, min(window.count - 1, KEPT - 1)
+    tested = window.count - _TESTED_FROM
+    if tested < 0:
+        return
+    # Centred on both sides, or two ordinary sub-paths would look like a new regime by being alike.
+    centre = window.typical[newest % KEPT] - 2 * _sum_over_pairs(window, earlier + 1) / (earlier * (earlier + 1))
+    by_age, summed = window.rows[newest % RECENT], 0.0
+    for age in range(1, _WINDOWS[-1] + 1):
+        summed += by_age[age] - window.typical[(newest - age) % KEPT] - centre
+        for lane in range(LANES):
+            if _WINDOWS[lane] == age:
+                window.witness[lane] = summed
+    witness, rate = load(window.witness, 0), 1 / min(tested + 1, KEPT * 4)
+    power = load(window.witness_power, 0)
+    power = power + (at_most(witness * witness, 9.0 * power + 1e9 * (tested < 4)) - power) * rate
+    store(window.witness_power, 0, power)
+    for lane in range(LANES):
+        window.witness[lane] /= math.sqrt(window.witness_power[lane]) + 1e-12
+    terms = at_least(at_most(load(window.witness, 0), _HIGHEST), _LOWEST)
+    mean = load(window.witness_mean, 0)
+    mean = mean + (terms - mean) / (min(tested, KEPT * 4) + 8.0)
+    store(window.witness_mean, 0, mean)
+    factors = 1.0 + load(_STAKES, 0) * (terms - mean) / (mean - _LOWEST)
+    window.evidence = accrue(window.tests, factors, splat(float(STEPS)), splat(share / LANES))
+
+
+@hot
+def _sum_over_pairs(window: Record, paths: int) -> float:
+    every_pair = 0.0
+    for position in range(paths):
+        every_pair += window.later[position]
+    return every_pair

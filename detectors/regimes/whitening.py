@@ -1,0 +1,47 @@
+"""What is new in a return, once the reference's own drift and serial dependence are taken out.
+
+A lattice filter (Burg's method) needs only running means, and so follows bid-ask bounce or momentum bar by bar.
+"""
+
+import numpy as np
+
+from detectors.compiled import Record, hot
+from detectors.regimes.settings import LAGS, MEMORY
+
+FILTER = np.dtype(
+    [
+        ("count", np.float64),
+        ("drift", np.float64),
+        ("backward", np.float64, LAGS),  # each stage's backward error on the previous bar
+        ("product", np.float64, LAGS),  # over `energy`, the stage's partial autocorrelation
+        ("energy", np.float64, LAGS),
+    ]
+)
+
+_HALF_TRUST = 16.0  # bars
+_OUTLIER = 4.0  # expected sizes: a larger move would echo through the predictions that follow it
+
+
+@hot
+def innovation(lattice: Record, change: float, expected_size: float) -> float:
+    """The unpredicted part of the return `change`. Learns from it."""
+    if expected_size == 0 or np.isnan(change):
+        return change
+    lattice.count = min(lattice.count + 1, MEMORY)
+    rate, trust = 1 / lattice.count, lattice.count / (lattice.count + _HALF_TRUST)
+    centred = change - trust * lattice.drift
+    bounded = min(max(centred, -_OUTLIER * expected_size), _OUTLIER * expected_size)
+    lattice.drift += (bounded - (1 - trust) * lattice.drift) * rate
+
+    forward = backward = bounded
+    for stage in range(LAGS):
+        earlier = lattice.backward[stage]
+        lattice.backward[stage] = backward
+        reflection = trust * lattice.product[stage] / (lattice.energy[stage] + 1e-9)
+        energy = (forward * forward + earlier * earlier) / 2
+        weight = 1 / (expected_size * expected_size + energy / 16)
+        lattice.product[stage] += (weight * forward * earlier - lattice.product[stage]) * rate
+        lattice.energy[stage] += (weight * energy - lattice.energy[stage]) * rate
+        forward, backward = forward - reflection * earlier, earlier - reflection * forward
+    # A price that stood still brought no news. Otherwise a halted market would seem to undo its old drift.
+    return 0.0 if change == 0 else forward + centred - bounded
