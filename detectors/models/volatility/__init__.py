@@ -1,0 +1,1 @@
+"""The published forecast of realised volatility: three models, their weights and a band."""

@@ -1,0 +1,82 @@
+"""The volatility forecast and its features for one series of prices, for use in a notebook."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from detectors.compiled import Floats, Records, compiled
+from detectors.models.volatility.features import (
+    HISTORY,
+    WINDOW,
+    Workspace,
+    anchor,
+    describe,
+    feature_names,
+    make_workspace,
+    observe,
+)
+from detectors.models.volatility.forecaster import Forecaster
+
+
+class VolatilityForecaster:
+    """Forecasts the realised volatility of the next `horizon` bars: the root of their summed squared log returns.
+
+    >>> prices = np.exp(np.random.default_rng(0).normal(0, 0.01, 2000).cumsum())
+    >>> latest = VolatilityForecaster(horizon=25).update_many(prices).row(-1, named=True)
+    >>> latest["low"] < 0.01 * 25**0.5 < latest["high"]
+    True
+    """
+
+    def __init__(self, horizon: int = 20, coverage: float = 0.8) -> None:
+        self._forecaster = Forecaster(horizon, coverage)
+        self._state = self._forecaster.blank(1)
+        self._last_price, self._bars = np.nan, 0
+
+    def update_many(self, prices: ArrayLike, alerts: ArrayLike | None = None) -> pl.DataFrame:
+        """A row for each price, with NaN for a gap. `alerts` flags the bars on which a new regime was announced.
+
+        `similar_times` holds bar numbers, counted from 0.
+        """
+        prices = _as_prices(prices)
+        count = len(prices)
+        flags = np.zeros(count, bool) if alerts is None else np.array(alerts, dtype=bool)
+        if flags.shape != prices.shape:
+            raise ValueError(f"there are {flags.size} alert flags for {count} prices")
+        returns, bars = _log_returns(prices, self._last_price), np.arange(self._bars, self._bars + count)
+        self._last_price, self._bars = prices[-1] if count else self._last_price, self._bars + count
+        return self._forecaster.advance(self._state, np.zeros(count, np.int64), returns, bars, flags)
+
+
+def stream_features(prices: ArrayLike, depth: int = 3) -> pl.DataFrame:
+    """A row for each price: `anchor`, the present variance of a bar, then the features, which are relative to it.
+
+    A signature term is named by its word in t (time), r (return) and a (absolute return). Rows are null where the
+    forecaster gives none.
+    """
+    returns, workspace = _log_returns(_as_prices(prices), np.nan), make_workspace(depth)
+    names = ["anchor", *feature_names(depth)]
+    table = np.full((len(returns), len(names)), np.nan)
+    _fill(table, returns, np.zeros(1, HISTORY), workspace)
+    return pl.DataFrame(table, names, orient="row").fill_nan(None)
+
+
+def _as_prices(prices: ArrayLike) -> Floats:
+    values = np.asarray(prices, dtype=float)
+    if values.shape[1:] not in ((), (1,)):
+        raise ValueError(f"prices must be one column, not of shape {values.shape}")
+    if (bad := (values <= 0) | np.isinf(values)).any():
+        raise ValueError(f"prices must be positive and finite, or NaN for a gap, not {values[bad][0]}")
+    return values.ravel()
+
+
+def _log_returns(prices: Floats, before: float) -> Floats:
+    return np.diff(np.log(np.append(before, prices)))
+
+
+@compiled
+def _fill(table: Floats, returns: Floats, histories: Records, workspace: Workspace) -> None:
+    history = histories[0]
+    for row, change in enumerate(returns):
+        if observe(history, change) and history.bars >= WINDOW:
+            table[row, 0] = anchor(history)
+            describe(history, workspace, table[row, 1:])
