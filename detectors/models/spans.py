@@ -32,7 +32,7 @@ def coverage(first: Integers, stop: Integers, length: int) -> Integers:
 
 
 class Spans(NamedTuple):
-    """Label i covers the pieces from `first[i]` up to `stop[i]`; piece k holds the bars from `cuts[k]` up to the next."""
+    """Label i covers the pieces from `first[i]` up to `stop[i]`; piece k starts at bar `cuts[k]`."""
 
     cuts: Integers
     first: Integers
