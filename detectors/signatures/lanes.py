@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 from detectors.compiled import Floats, compiled, hot
@@ -22,6 +23,7 @@ Lanes = Any
 
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+_INDICES = ir.VectorType(ir.IntType(32), LANES)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -36,7 +38,7 @@ def _as_vector(builder: Any, value: Any) -> Any:
     if value.type == _FLOATS:
         return value
     first = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    return builder.shuffle_vector(first, first, _INDICES(None))
 
 
 def _row_pointer(context: Any, builder: Any, kind: Any, rows: Any, index: Any) -> Any:
@@ -94,6 +96,55 @@ def _entry_pointer(context: Any, builder: Any, kind: Any, rows: Any, index: Any)
     if kind.ndim > 1:
         return _row_pointer(context, builder, kind, rows, index)
     return builder.gep(context.make_array(kind)(context, builder, rows).data, [index])
+
+
+@intrinsic
+def read(_: Any, flat: Any, index: Any, count: Any) -> Any:
+    """Up to `count` floats from `index` on, then zeros. Memory past them is not touched."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _masked(builder, "load", _FLOATS, *_stretch(context, builder, flat, *args), _FLOATS(None))
+
+    return _LANES(flat, types.intp, types.intp), emit
+
+
+@intrinsic
+def write(_: Any, flat: Any, index: Any, count: Any, value: Any) -> Any:
+    """The reverse of `read`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _masked(builder, "store", ir.VoidType(), args[3], *_stretch(context, builder, flat, *args[:3]))
+
+    return types.void(flat, types.intp, types.intp, _LANES), emit
+
+
+def _stretch(context: Any, builder: Any, kind: Any, flat: Any, index: Any, count: Any) -> tuple[Any, Any, Any]:
+    """The address, alignment and mask that LLVM's masked load and store take."""
+    counts = builder.bitcast(_as_vector(builder, builder.bitcast(count, ir.DoubleType())), _INTEGERS)
+    mask = builder.icmp_signed("<", _INTEGERS(list(range(LANES))), counts)
+    return _entry_pointer(context, builder, kind, flat, index), ir.IntType(32)(8), mask
+
+
+def _masked(builder: Any, action: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(get_or_insert_function(builder.module, kind, f"llvm.masked.{action}.v{LANES}f64.p0"), args)
+
+
+@intrinsic
+def transpose(_: Any, rows: Any, first: Any) -> Any:
+    """Transpose the `LANES` rows from `first` on, in place."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        top, half = _row_pointer(context, builder, rows, *args), LANES // 2
+        places = [builder.gep(top, [ir.IntType(32)(row)]) for row in range(LANES)]
+        tile = [builder.load(place, align=8) for place in places]
+        zips = [_INDICES([start + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for start in (0, half)]
+        for _ in range(half.bit_length()):  # each perfect shuffle trades one bit of the row for one of the lane
+            tile = [builder.shuffle_vector(tile[row], tile[row + half], order) for row in range(half) for order in zips]
+        for place, row in zip(places, tile, strict=True):
+            builder.store(row, place, align=8)
+
+    return types.void(rows, types.intp), emit
 
 
 def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Any:

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from detectors.compiled import Floats, Integers, compiled, hot
 from detectors.signatures.algebra import concatenate, extend, level_starts
 from detectors.signatures.checks import as_paths, as_whole
-from detectors.signatures.lanes import LANES, aligned_zeros, entry, put
+from detectors.signatures.lanes import LANES, aligned_zeros, entry, lane_rows, put
 from detectors.signatures.threads import share
+from detectors.signatures.tiles import spread, whole_tiles
 
 _SMALL_QUEUE = 1 << 23  # floats
 
@@ -26,11 +27,10 @@ class _Queue(NamedTuple):
     head: Floats  # their signature
     tails: Floats  # (steps in a window + 1, length): row i is the signature of the older steps from the ith on
     scratch: Floats
-    window: Floats  # the result
 
 
 def _empty_queue(window: int, channels: int, length: int, *lanes: int) -> _Queue:
-    shapes = (window - 1, channels), (length,), (window, length), (length,), (length,)
+    shapes = (window - 1, channels), (length,), (window, length), (length,)
     return _Queue(*(aligned_zeros(*shape, *lanes) for shape in shapes))
 
 
@@ -102,36 +102,35 @@ def _roll_one(queue: _Queue, starts: Integers, seen: int, last: Floats, points: 
         for channel in range(len(last)):
             queue.steps[slot, channel] = points[row, channel] - last[channel] if seen + row else 0.0
             last[channel] = points[row, channel]
-        _push(queue, starts, slot)
-        concatenate(queue.tails[(slot + 1) % len(queue.steps)], queue.head, starts, out[row])
+        _push(queue, starts, slot, out[row])
 
 
 @compiled
 def _roll_lanes(queue: _Queue, starts: Integers, path: Floats, out: Floats) -> None:
     """Give each lane its own stretch of the windows."""
     span, filling = -(-len(out) // (LANES * len(queue.steps))) * len(queue.steps), len(queue.steps) - 1
-    lanes = -(-len(out) // span)
+    terms, targets = out.shape[1], np.zeros(LANES, np.int64)
+    window, flat_out = lane_rows(whole_tiles(terms)), out.reshape(out.size)
     for step in range(filling + min(span, len(out))):
         slot = step % len(queue.steps)
-        for lane in range(lanes):
+        for lane in range(LANES):
             point = min(lane * span + step, len(path) - 2)
+            targets[lane] = (lane * span + step - filling) * terms
             for channel in range(path.shape[1]):
                 queue.steps[slot, channel, lane] = path[point + 1, channel] - path[point, channel]
-        _push(queue, starts, slot)
+        _push(queue, starts, slot, window[:terms])
         if step >= filling:
-            concatenate(queue.tails[(slot + 1) % len(queue.steps)], queue.head, starts, queue.window)
-            for lane, row in enumerate(range(step - filling, len(out), span)):
-                for word in range(out.shape[1]):
-                    out[row, word] = queue.window[word, lane]
+            spread(window, terms, flat_out, targets[: -(-(len(out) + filling - step) // span)])
 
 
 @hot
-def _push(queue: _Queue, starts: Integers, slot: int) -> None:
+def _push(queue: _Queue, starts: Integers, slot: int, window: Floats) -> None:
     """Add the step in `slot` to the head or, if the head would then be a whole window, turn its steps into tails."""
     if slot + 1 < len(queue.steps):
         extend(queue.head, queue.steps[slot], False, starts, queue.scratch, queue.head)
-        return
-    for row in range(slot, -1, -1):
-        extend(queue.tails[row + 1], queue.steps[row], True, starts, queue.scratch, queue.tails[row])
-    for word in range(len(queue.head)):
-        put(queue.head, word, entry(queue.tails[-1], word))  # the empty tail
+    else:
+        for row in range(slot, -1, -1):
+            extend(queue.tails[row + 1], queue.steps[row], True, starts, queue.scratch, queue.tails[row])
+        for word in range(len(queue.head)):
+            put(queue.head, word, entry(queue.tails[-1], word))  # the empty tail
+    concatenate(queue.tails[(slot + 1) % len(queue.steps)], queue.head, starts, window)
