@@ -1,0 +1,1 @@
+"""Messages, files and a seeded simulator, each turned into batches of ticks."""

@@ -1,0 +1,152 @@
+"""Kafka messages to ticks. Each message is read by itself, so the result does not depend on how they are batched."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import get_args
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from streamer.feeds.decoded import NO_REJECTS, Decoded, join
+from streamer.feeds.mapped import Envelopes, Mapped, faults_as_rejects
+from streamer.feeds.settings import Mapping, MessageSettings, Preset, steps
+from streamer.feeds.shapes import Parsed, Shape
+
+MAX_MESSAGE_BYTES = 4 * 2**20
+
+_CHATTER = rb"(heartbeats?|ping|pong|ack|(un)?subscri\w+)"
+_NOT_MEANT_AS_A_TICK = re.compile(
+    rb'\s*("?%b"?\s*)?\Z|.{0,200}?("(type|event|op|method|channel)"\s*:\s*"%b"|"%b"\s*:)' % ((_CHATTER,) * 3),
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+class Decoder:
+    """Give each thread its own."""
+
+    def __init__(self, settings: MessageSettings) -> None:
+        self._kinds = [Mapped(mapping) for mapping in settings.mappings]
+        tested = {steps(path): str | bool | int | float for kind in self._kinds for path in kind.mapping.where}
+        self._selector = Shape(tested) if tested else None
+        self._conditions = [_condition(mapping) for mapping in settings.mappings]
+        self._paths = {path for mapping in settings.mappings for path in mapping.where}
+        self._avro = None
+        if settings.schema_registry:
+            from streamer.feeds.avro import Avro
+
+            self._avro = Avro(settings)
+
+    def decode(
+        self,
+        values: Sequence[bytes | None],
+        keys: Sequence[bytes | None],
+        topic: str,
+        timestamps: Sequence[int | None],
+        origins: Sequence[int],
+    ) -> Decoded:
+        """
+        Ticks and rejects in the order of their messages. `timestamps` are Kafka's, in milliseconds.
+
+        `keys` and `timestamps` are read only by a mapping that names them. If a schema registry cannot be asked, this
+        raises `RegistryUnavailableError`, an `OSError`, and the same batch can be tried again.
+        """
+        positions = pl.Series("origin", np.arange(len(values)))
+        messages, faults = self._as_json(values)
+        envelopes = Envelopes(keys, topic, timestamps)
+        if self._selector is None:
+            read = [self._kinds[0].read(messages, positions, envelopes)]
+        else:
+            parsed = self._selector.parse(messages)
+            # JSON of another shape is simply another kind of message.
+            faults = {
+                row: each for row, each in parsed.faults.items() if not _is_other_kind(messages[row], each)
+            } | faults
+            read = [
+                kind.read(list(map(messages.__getitem__, chosen.to_list())), chosen, envelopes)
+                for kind, chosen in zip(self._kinds, self._choose(parsed, positions), strict=True)
+                if len(chosen)
+            ]
+        ticks = read[0][0] if len(read) == 1 else join([ticks for ticks, _ in read]).sort("origin", maintain_order=True)
+        rejects = _real_rejects([rejects for _, rejects in read if rejects.height], messages)
+        if faults:
+            rejects = pl.concat([rejects, faults_as_rejects(positions, faults)]).sort("origin", maintain_order=True)
+        answered = np.zeros(len(values), np.bool_)
+        offsets = pl.Series("origin", origins, dtype=pl.Int64)
+        frames = []
+        for frame in ticks, rejects:
+            if frame.height:
+                answered[frame["origin"].to_numpy()] = True
+                frame = frame.clone().replace_column(frame.get_column_index("origin"), offsets.gather(frame["origin"]))
+            frames.append(frame)
+        return Decoded(frames[0], frames[1], skipped=len(values) - int(answered.sum()))
+
+    def _as_json(self, values: Sequence[bytes | None]) -> tuple[Sequence[bytes], dict[int, Exception]]:
+        """A message that is absent or cannot be used becomes empty, which is skipped."""
+        with suppress(TypeError):  # a tombstone has no length
+            if self._avro is None and max(map(len, values), default=0) <= MAX_MESSAGE_BYTES:  # type: ignore[arg-type]
+                return values, {}  # type: ignore[return-value]
+        messages, faults = [], dict[int, Exception]()
+        for position, value in enumerate(values):
+            try:
+                if value and len(value) > MAX_MESSAGE_BYTES:
+                    raise ValueError(f"{len(value):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}")
+                messages.append(self._avro.as_json(value) if value and self._avro else value or b"")
+            except ValueError as fault:
+                faults[position] = fault
+                messages.append(b"")
+        return messages, faults
+
+    def _choose(self, parsed: Parsed, positions: pl.Series) -> list[pl.Series]:
+        """For each kind, the positions of the messages that it is the first to match."""
+        tested = {
+            path: pl.Series(parsed.columns.get(steps(path), [None] * len(positions)), dtype=pl.String, strict=False)
+            for path in self._paths
+        }
+        first = pl.coalesce(pl.when(condition).then(index) for index, condition in enumerate(self._conditions))
+        kinds = pl.DataFrame({_column(path): values for path, values in tested.items()}).select(first).to_series()
+        return [positions.filter(kinds == index) for index in range(len(self._kinds))]
+
+
+def recognise(messages: Sequence[bytes | None]) -> Preset | None:
+    """The preset that finds the most ticks in these messages, if any does."""
+    found = {
+        preset: decode_lines(Decoder(MessageSettings(preset=preset)), messages).ticks.height
+        for preset in get_args(Preset)
+    }
+    best: Preset = max(found, key=found.__getitem__)
+    return best if found[best] else None
+
+
+def decode_lines(decoder: Decoder, lines: Sequence[bytes | None], first: int = 1, topic: str = "") -> Decoded:
+    """Decode messages that did not come through Kafka, and so have no key or timestamp."""
+    nothing = [None] * len(lines)
+    return decoder.decode(lines, nothing, topic, nothing, range(first, first + len(lines)))
+
+
+def _column(path: str) -> str:
+    return f"at {path}"  # polars would take some paths for patterns
+
+
+def _condition(mapping: Mapping) -> pl.Expr:
+    def pattern(value: str | bool | int) -> str:
+        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        return ".*".join(map(pl.escape_regex, text.split("*")))
+
+    tests = [
+        pl.col(_column(path)).str.contains(f"^(?:{'|'.join(map(pattern, values))})$")
+        for path, values in mapping.where.items()
+    ]
+    return pl.all_horizontal(True, *tests)
+
+
+def _is_other_kind(message: bytes, fault: Exception) -> bool:
+    return isinstance(fault, msgspec.ValidationError) or bool(_NOT_MEANT_AS_A_TICK.match(message))
+
+
+def _real_rejects(frames: list[pl.DataFrame], messages: Sequence[bytes]) -> pl.DataFrame:
+    if not frames:
+        return NO_REJECTS
+    rejects = pl.concat(frames).sort("origin", "detail")
+    return rejects.filter(pl.Series([not _NOT_MEANT_AS_A_TICK.match(messages[row]) for row in rejects["origin"]]))

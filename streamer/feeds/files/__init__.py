@@ -1,0 +1,1 @@
+"""Files as vendors and spreadsheets write them, turned into ticks in time order."""

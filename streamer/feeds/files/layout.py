@@ -1,0 +1,159 @@
+"""Which column of a table is what. Where the names leave it open, the user is asked for a flag."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from streamer.errors import RefusedError
+from streamer.feeds.files.names import by_meaning, plain, split_compound
+from streamer.feeds.files.numbers import parse_numbers, tidy
+from streamer.feeds.settings import PRICES
+from streamer.feeds.times import parse_times
+
+_MARKET = ("symbol", "size", "bid", "ask", "bid_size", "ask_size")
+_OPTION = ("underlying", "underlying_price", "expiry", "strike", "is_call", "delta", "iv")
+
+Fields = dict[str, int]  # the position of each field's column
+
+
+@dataclass
+class Layout:
+    """A long table is one series of ticks. A wide table has one for each symbol, side by side."""
+
+    clock: Fields
+    series: dict[str | None, Fields]  # by symbol, which is None unless the columns are named for it
+    notes: list[str] = field(default_factory=list)
+
+
+def find_layout(names: list[str], sample: list[pl.Series], chosen: tuple[tuple[str, str], ...]) -> Layout:
+    """`sample` has the first cells of every column, and `chosen` the user's pairs of a field and a column."""
+    return _Finder(names, sample, chosen).layout()
+
+
+class _Finder:
+    def __init__(self, names: list[str], sample: list[pl.Series], chosen: tuple[tuple[str, str], ...]) -> None:
+        self.names, self.sample, self.notes = names, sample, list[str]()
+        self.chosen: dict[str, list[int]] = {}
+        for meaning, name in chosen:
+            self.chosen.setdefault(meaning, []).append(self._position(name))
+        taken = {position for positions in self.chosen.values() for position in positions}
+        free = {meaning: [at for at in found if at not in taken] for meaning, found in by_meaning(names).items()}
+        self.found = {meaning: positions for meaning, positions in free.items() if positions} | self.chosen
+
+    def layout(self) -> Layout:
+        clock = self._clock()
+        if len(self.chosen.get("price", ())) > 1 and "symbol" not in self.found:
+            return Layout(clock, self._wide(self.chosen["price"]), self.notes)
+        is_option = "expiry" in self.found and bool(self.found.keys() & {"strike", "delta"})
+        fields = {name: self.found[name][0] for name in _MARKET + _OPTION * is_option if name in self.found}
+        if (price := self._price(fields)) is not None:
+            fields["price"] = price
+        if fields.keys() & {"price", "iv"} or fields.keys() >= {"bid", "ask"} or self.chosen.keys() & PRICES:
+            return Layout(clock, {None: fields}, self.notes)
+        used = {*clock.values(), *self.found.get("counter", ()), *self.found.get("symbol", ())}
+        numeric = [at for at in range(len(self.names)) if at not in used and self._is_numeric(at)]
+        has_size = "size" in fields and len(numeric) <= 3
+        if "symbol" in fields or has_size or len(self.found.get("range", ())) > 2 or self._is_unnamed():
+            others = [at for at in numeric if at not in (*fields.values(), *self.found.get("range", ()))]
+            if len(others) != 1:
+                raise self._which("price", others or range(len(self.names)))
+            self.notes.append(f"the price is {self.names[others[0]]!r}, the only other column of numbers")
+            return Layout(clock, {None: fields | {"price": others[0]}}, self.notes)
+        if not numeric:
+            raise self._which("price", range(len(self.names)))
+        return Layout(clock, self._wide(numeric), self.notes)
+
+    def _clock(self) -> Fields:
+        clock = {name: self.found[name][0] for name in ("date", "time") if name in self.found}
+        if len(clock) == 2 and not self._is_time_of_day(clock["time"]):
+            del clock["time" if self.chosen.keys() & {"date", "time"} == {"date"} else "date"]
+        if len(self.found.get("time", ())) > 1 and "time" in clock:
+            self.notes.append(f"the time is {self.names[clock['time']]!r}; choose another with --column time=NAME")
+        if clock:
+            return clock
+        dated = [
+            at for at in range(min(len(self.names), 50)) if self._is_dated(at) and [at] != self.found.get("expiry")
+        ]
+        if len(dated) > 1:
+            raise self._which("time", dated)
+        if dated and dated[0] + 1 < len(self.names) and self._is_time_of_day(dated[0] + 1, r"\d\d?:\d\d"):
+            return {"date": dated[0], "time": dated[0] + 1}
+        return {"time": dated[0]} if dated else {}
+
+    def _price(self, fields: Fields) -> int | None:
+        if "adjusted" in self.found and "price" not in self.chosen:
+            if "price" in self.found:
+                self.notes.append(
+                    f"the price is {self.names[self.found['adjusted'][0]]!r}, in which splits and dividends are not "
+                    f"moves; for the other, give --column price={self.names[self.found['price'][0]]!r}"
+                )
+            return self.found["adjusted"][0]
+        if len(prices := self.found.get("price", [])) > 1:
+            raise self._which("price", prices)
+        return next(iter(prices or (self.found.get("mid", []) if "bid" not in fields else [])), None)
+
+    def _wide(self, positions: list[int]) -> dict[str | None, Fields]:
+        series: dict[str | None, Fields] = {}
+        for position in positions:
+            symbol, meaning = split_compound(self.names[position]) or (self.names[position], "price")
+            if series.setdefault(symbol, {}).setdefault(meaning, position) != position and meaning != "range":
+                raise RefusedError(f"two columns are named {self.names[position]!r}; rename one")
+        if any(fields.keys() >= {"adjusted", "price"} for fields in series.values()):
+            self.notes.append("the prices are the adjusted closes, in which splits and dividends are not moves")
+        for fields in series.values():
+            fields.pop("range", None)
+            if "adjusted" in fields:
+                fields["price"] = fields.pop("adjusted")
+        if not (priced := {symbol: fields for symbol, fields in series.items() if fields.keys() & PRICES}):
+            raise self._which("price", positions)
+        return priced
+
+    def _position(self, name: str) -> int:
+        for same in (str, plain):
+            if same(name) and (found := [at for at, each in enumerate(self.names) if same(each) == same(name)]):
+                return found[0]
+        if name.isdecimal() and 1 <= int(name[:9]) <= len(self.names):
+            return int(name) - 1
+        raise RefusedError(f"--column: it has no column {name!r}, only {self._listed(range(len(self.names)))}")
+
+    def _which(self, meaning: str, candidates: Sequence[int]) -> RefusedError:
+        return RefusedError(
+            f"which column is the {meaning}? Name one of {self._listed(candidates)} with --column {meaning}=NAME"
+        )
+
+    def _listed(self, positions: Sequence[int]) -> str:
+        return ", ".join(repr(self.names[at][:40]) for at in positions[:12]) + ", …" * (len(positions) > 12)
+
+    def _is_unnamed(self) -> bool:
+        return self.names[0] == "column 1"
+
+    def _text(self, position: int) -> pl.Series:
+        cells = self.sample[position]
+        return tidy(cells.cast(pl.String)).drop_nulls() if not cells.dtype.is_nested() else pl.Series(dtype=pl.String)
+
+    def _is_numeric(self, position: int) -> bool:
+        """An empty column counts: its symbol may have been listed later than the others."""
+        if (cells := self.sample[position]).dtype != pl.String:
+            return cells.dtype.is_numeric()
+        if _most(cells.drop_nulls().cast(pl.Float64, strict=False).is_not_null()):
+            return True
+        text = self._text(position)
+        return _most(parse_numbers(text, "point")[0].is_not_null() | parse_numbers(text, "comma")[0].is_not_null())
+
+    def _is_time_of_day(self, position: int, form: str = r"\d\d?:\d\d|\d{1,9}$") -> bool:
+        return _most(self._text(position).str.contains(f"^({form})"))
+
+    def _is_dated(self, position: int) -> bool:
+        text = self._text(position).head(20)
+        if self._is_numeric(position):  # only as the first column: dates such as 20240102, or epochs of this century
+            return (
+                position == 0
+                and len(text) > 0
+                and _most(text.str.contains(r"^((19|20)\d\d[01]\d[0-3]\d|1\d{9}(\d{3})*(\.\d+)?)$"))
+            )
+        return _most(parse_times(text, order="dmy").is_not_null() | parse_times(text, order="mdy").is_not_null())
+
+
+def _most(flags: pl.Series) -> bool:
+    return 2 * flags.sum() >= len(flags)

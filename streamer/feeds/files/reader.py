@@ -1,0 +1,102 @@
+"""The way in for files: `read_files`."""
+
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
+from pathlib import Path
+
+import polars as pl
+
+from streamer.errors import RefusedError
+from streamer.feeds.decoded import NO_REJECTS, NO_TICKS, Decoded, join
+from streamer.feeds.files.delimited import from_delimited
+from streamer.feeds.files.ordering import Ordering, Shelf
+from streamer.feeds.files.recordings import Recording, from_json
+from streamer.feeds.files.rows import Rows
+from streamer.feeds.files.summary import Summary
+from streamer.feeds.files.table import Table, from_frame, blocks, magic
+from streamer.feeds.settings import FileOptions, MessageSettings
+
+_SUFFIXES = r"(?i)(\.(csv|tsv|txt|dat|parquet|pq|arrow|feather|json|jsonl|ndjson|gz|bz2|xz))+$"
+_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+class Reading:
+    """The ticks of some files, in batches, in time order. `summary` is complete before the first batch."""
+
+    def __init__(self) -> None:
+        self.summary = Summary()
+        self._ticks, self._shelf, self._rejects = Ordering(), Shelf(), list[range]()
+
+    def __iter__(self) -> Iterator[Decoded]:
+        skipped = self.summary.skipped
+        for ticks, place in zip_longest(self._ticks, self._rejects):
+            yield Decoded(
+                NO_TICKS if ticks is None else ticks, self._shelf.get(place) if place else NO_REJECTS, skipped
+            )
+            skipped = 0
+
+    def frame(self) -> pl.DataFrame:
+        """All the ticks at once."""
+        return join(list(self._ticks))
+
+    def _add(self, decoded: Decoded, rows: int, file: int, name: str) -> None:
+        self.summary.add(decoded, rows, name)
+        self._ticks.add(decoded.ticks, file)
+        if decoded.rejects.height:
+            self._rejects.append(self._shelf.put(decoded.rejects.with_columns(detail=f"{name}: " + pl.col("detail"))))
+
+
+def read_files(
+    paths: Sequence[Path],
+    options: FileOptions | None = None,
+    messages: MessageSettings | None = None,
+    progress: Callable[[float], object] = lambda done: None,
+) -> Reading:
+    """
+    Read the files through once, telling `progress` the share that is done.
+
+    So whatever is wrong with any of them raises `RefusedError` here, before a single tick has been acted on.
+    """
+    reading = Reading()
+    for number, path in enumerate(map(Path, paths)):
+        try:
+            source = _open(path, options or FileOptions(), messages or MessageSettings())
+            for decoded, rows, done in source:
+                reading._add(decoded, rows, number, path.name)
+                progress((number + done) / len(paths))
+        except (RefusedError, *_UNREADABLE) as error:
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            raise RefusedError(f"{path}: {cause}") from None
+        for note in source.notes:
+            reading.summary.notes.setdefault(note, []).append(path.name)
+    if not reading.summary.ticks:
+        raise RefusedError(" ".join([f"no ticks in {', '.join(map(str, paths))}.", *reading.summary.lines()]))
+    return reading
+
+
+def _open(path: Path, options: FileOptions, messages: MessageSettings) -> Rows | Recording:
+    if path.exists() and not path.is_file():
+        raise RefusedError("it is a folder or a pipe. Name the files themselves")
+    start = magic(path)
+    source: Table | Recording
+    if start.startswith(b"PAR1"):
+        source = from_frame(pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False))
+    elif start.startswith(b"ARROW1"):
+        source = from_frame(pl.scan_ipc(path.absolute(), glob=False, hive_partitioning=False))
+    else:
+        source = _open_text(path, options, messages)
+    symbol = options.symbol or re.sub(_SUFFIXES, "", path.name) or path.name
+    return source if isinstance(source, Recording) else Rows(source, symbol, options)
+
+
+def _open_text(path: Path, options: FileOptions, messages: MessageSettings) -> Table | Recording:
+    start, _ = next(blocks(path), ("", 0))
+    if "\0" in start[:1000]:
+        raise RefusedError("it is neither UTF-8 text nor Parquet. Unzip it, or save it as CSV UTF-8")
+    if not start or start.isspace():
+        raise RefusedError("it is empty")
+    is_json = re.search(r'(?m)^[ \t]*(\{\s*"|\[\s*[\[{"\d])', start[:1000])
+    return from_json(path, messages, options) if is_json else from_delimited(path, start)

@@ -1,0 +1,197 @@
+"""
+Times in any spelling, as UTC nanoseconds. What cannot be read becomes null.
+
+Each value is read on its own merits, so the result does not depend on what else is in the batch. ISO 8601 is parsed
+directly, and any other spelling is first rewritten as ISO 8601.
+"""
+
+import numpy as np
+import polars as pl
+
+from streamer.feeds.settings import DateOrder
+from streamer.ticks import TIME
+
+SHORT_DATE = r"^\D*\d\d?[-/.\s]+\d\d?[-/.\s]+\d"  # such as 01/02/2024, which needs an order
+
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "excel": 86_400 * 10**9}
+_EXCEL_EPOCH = 25_569  # 1970-01-01 as a spreadsheet's day number
+_FURTHEST = 9.2e18  # nanoseconds from 1970, about the year 2261; polars wraps round silently past the end of int64
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+_NUMBER = r"^-?[0-9]{1,19}(\.[0-9]*)?$"
+_ISO = (
+    r"(?-u)^(1[7-9]\d|2[01]\d|22[0-5])\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,18})?"
+    r"(Z|[+-](0\d|1[0-4]):[0-5]\d)?$"
+)
+_SPELLED = r"""(?x-u)^
+    (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+)?
+    (?: (?<first>\d{4}|\d\d?|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\s]+
+        (?<second>\d\d?|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\s]+
+        (?<third>\d{4}|\d\d?) \.?
+      | (?<packed>\d{8}) | (?<monthly>\d{4}-\d\d) )
+    (?: (?:[t_d-]|,?\s+)
+        (?: (?<hour>\d\d?):(?<minute>\d\d)(?::(?<seconds>\d\d))? | (?<packed_clock>\d{6}) (?<millis>\d{3})? )
+        (?:[.,](?<fraction>\d{1,18}))? \s* (?:(?<half>[ap])\.?m\.?)? )?
+    \s* (?<utc>z|utc|gmt)? (?:(?<zone_hours>[+-]\d\d):?(?<zone_minutes>\d\d)?)?
+$"""
+
+
+def parse_times(
+    values: pl.Series, zone: str = "UTC", form: str | None = None, order: DateOrder | None = None
+) -> pl.Series:
+    """
+    Read times. `zone` is for those that name none, and `form` is an epoch unit or a strptime format.
+
+    >>> parse_times(pl.Series(["2024-03-01T14:30:00Z", "1709303400000", "1 Mar 2024 2:30 PM"])).n_unique()
+    1
+    """
+    if values.dtype.base_type() in (pl.Date, pl.Datetime):
+        return _from_datetimes(values, zone)
+    if form and form not in _NANOSECONDS:
+        return _from_datetimes(values.cast(pl.String).str.to_datetime(form, strict=False), zone)
+    if form == "excel":  # a spreadsheet counts its days on the local clock
+        return _from_datetimes(_from_epoch_text(values.cast(pl.String), form).dt.replace_time_zone(None), zone)
+    if values.dtype.is_integer():
+        return _from_epoch(values.cast(pl.Int64, strict=False), None, form)
+    text = values.cast(pl.String)
+    if form:
+        return _from_epoch_text(text, form)
+    if (is_iso := text.str.contains(_ISO)).all():
+        return _from_iso(text, zone)
+    times = _from_iso(text.set(~is_iso, None), zone) if is_iso.any() else pl.Series(dtype=TIME).clear(len(text))
+    others = (~is_iso).arg_true()
+    return times.scatter(others, _from_other(text.gather(others), zone, order))
+
+
+def date_orders(text: pl.Series) -> dict[DateOrder, pl.Series]:
+    """Those values that are read differently by the order of day and month, and in which order each can be read."""
+    text = text.filter(text.str.contains(SHORT_DATE)).unique(maintain_order=True)
+    day_first, month_first = parse_times(text, order="dmy"), parse_times(text, order="mdy")
+    differs = day_first.ne_missing(month_first)
+    return {
+        "dmy": text.filter(differs & day_first.is_not_null()),
+        "mdy": text.filter(differs & month_first.is_not_null()),
+    }
+
+
+def _from_other(text: pl.Series, zone: str, order: DateOrder | None) -> pl.Series:
+    if (is_number := text.str.contains(_NUMBER)).all():
+        return _from_epoch_text(text, None)
+    iso = _as_iso(text, order)
+    times = _from_iso(iso.set(~iso.str.contains(_ISO), None), zone)
+    return _from_epoch_text(text, None).zip_with(is_number, times) if is_number.any() else times
+
+
+def _from_iso(text: pl.Series, zone: str) -> pl.Series:
+    # A format with a fraction or an offset takes polars off its fast path, so those two are read apart.
+    whole = pl.first()
+    offset = whole.str.slice(19).str.strip_chars_start(".0123456789")
+    parts = text.to_frame().select(
+        clock=whole.str.head(19)
+        .str.replace(" ", "T", literal=True)
+        .str.to_datetime("%Y-%m-%dT%H:%M:%S", strict=False)
+        .dt.epoch("ns")
+        + _billionths(whole.str.slice(20).str.strip_suffix(offset)) * (whole.str.slice(19, 1) == "."),
+        offset=offset,
+    )
+    clock, offsets = parts["clock"], parts["offset"]
+    if (offsets.str.len_bytes().max() or 0) not in (0, 1):
+        signed = offsets.str.replace(":", "", literal=True).cast(pl.Int64, strict=False).fill_null(0)
+        clock -= signed.sign() * (signed.abs() // 100 * 60 + signed.abs() % 100) * 60 * 10**9
+    if zone == "UTC":
+        return clock.cast(TIME)
+    return _from_datetimes(clock.cast(pl.Datetime("ns")), zone).zip_with(offsets == "", clock.cast(TIME))
+
+
+def _billionths(digits: pl.Expr) -> pl.Expr:
+    return digits.str.head(9).str.pad_end(9, "0").cast(pl.Int64, strict=False).fill_null(0)
+
+
+def _from_datetimes(values: pl.Series, zone: str) -> pl.Series:
+    times = values.cast(pl.Datetime("ms")) if values.dtype == pl.Date else values
+    times = times.set(times.dt.epoch("ms").abs() >= _FURTHEST / 1e6, None).dt.cast_time_unit("ns")
+    if getattr(times.dtype, "time_zone", None) is None:
+        times = times.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
+    return times.dt.convert_time_zone("UTC")
+
+
+def _from_epoch_text(text: pl.Series, unit: str | None) -> pl.Series:
+    """Whole and fraction apart, because a float cannot hold today's time to the nanosecond."""
+    split = pl.first().str.split_exact(".", 1).struct
+    whole, fraction = (
+        text.set(~text.str.contains(_NUMBER), None)
+        .to_frame()
+        .select(
+            whole=split[0].cast(pl.Int64, strict=False),
+            fraction=_billionths(split[1]) * pl.when(pl.first().str.starts_with("-")).then(-1).otherwise(1),
+        )
+    )
+    if unit == "excel":  # spreadsheets keep milliseconds, and what is finer is rounding
+        return _from_epoch(whole.clip(-(10**9), 10**9) - _EXCEL_EPOCH, fraction, unit).dt.round("1ms").cast(TIME)
+    return _from_epoch(whole, fraction, unit)
+
+
+def _from_epoch(whole: pl.Series, billionths: pl.Series | None, unit: str | None) -> pl.Series:
+    """Without a unit, size decides: each unit is taken for the years 1973 to 2261, and seconds for any before."""
+    counts = whole.fill_null(0).to_numpy()
+    size = np.abs(counts.astype(np.float64))
+    scale = _NANOSECONDS[unit] if unit else np.select([size < 1e11, size < 1e14, size < 1e17], [10**9, 10**6, 10**3], 1)
+    nanoseconds = counts * scale
+    if billionths is not None:
+        nanoseconds += np.rint(billionths.fill_null(0).to_numpy() * (scale / 1e9)).astype(np.int64)
+    times, unusable = pl.Series(nanoseconds).cast(TIME), size * scale >= _FURTHEST
+    return times.set(whole.is_null() | pl.Series(unusable), None) if whole.has_nulls() or unusable.any() else times
+
+
+def _as_iso(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    groups = text.str.strip_chars().str.to_lowercase().str.extract_groups(_SPELLED).struct.unnest()
+    return groups.select(pl.concat_str(_iso_date(order), pl.lit("T"), _iso_clock(), _iso_offset())).to_series()
+
+
+def _iso_date(order: DateOrder | None) -> pl.Expr:
+    first, second, third, packed = pl.col("first"), pl.col("second"), pl.col("third"), pl.col("packed")
+    spellings = {
+        "ymd": _date(first, second, third),
+        "dmy": _date(third, second, first),
+        "mdy": _date(third, first, second),
+    }
+    return pl.coalesce(
+        pl.when(first.str.contains(r"^\d{4}"))
+        .then(spellings["ymd"])
+        .when(first.str.contains("^[a-z]"))
+        .then(spellings["mdy"])
+        .when(second.str.contains("^[a-z]"))
+        .then(spellings["ymd" if order == "ymd" else "dmy"])
+        .when(pl.lit(order is not None) | (first.str.zfill(2) == second.str.zfill(2)))
+        .then(spellings[order or "dmy"]),
+        _date(packed.str.head(4), packed.str.slice(4, 2), packed.str.tail(2)),
+        pl.col("monthly") + "-01",
+    )
+
+
+def _date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
+    century = (
+        pl.when(year.str.len_bytes() != 2)
+        .then(pl.lit(""))
+        .when(year >= "69")
+        .then(pl.lit("19"))
+        .otherwise(pl.lit("20"))
+    )
+    month = month.str.head(3).replace({name: str(number) for number, name in enumerate(_MONTHS, 1)})
+    return pl.concat_str(century + year, month.str.zfill(2), day.str.zfill(2), separator="-")
+
+
+def _iso_clock() -> pl.Expr:
+    hour, minute, seconds = (
+        pl.coalesce(name, pl.col("packed_clock").str.slice(2 * index, 2), pl.lit("00"))
+        for index, name in enumerate(("hour", "minute", "seconds"))
+    )
+    half, number = pl.col("half"), hour.cast(pl.Int64)
+    hour = pl.when(half.is_null()).then(number).when(number <= 12).then(number % 12 + 12 * (half == "p"))
+    fraction = pl.coalesce("fraction", "millis", pl.lit("0"))
+    return pl.concat_str(hour.cast(pl.String).str.zfill(2), minute, seconds + "." + fraction, separator=":")
+
+
+def _iso_offset() -> pl.Expr:
+    offset = pl.col("zone_hours") + ":" + pl.col("zone_minutes").fill_null("00")
+    return pl.coalesce(offset, pl.when(pl.col("utc").is_not_null()).then(pl.lit("Z")), pl.lit(""))
