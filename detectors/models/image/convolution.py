@@ -9,7 +9,7 @@ from detectors.compiled import Floats, compiled, hot
 
 _FILTERS = 4
 _SIDE = 3
-_RATE = 0.002
+_RATE = 0.0003
 _MOMENTUM, _MEMORY = 0.9, 0.999  # Adam's usual decay rates
 
 
@@ -41,7 +41,7 @@ class ConvolutionalRegressor:
 
     def gradient(self, image: Floats, target: float) -> Floats:
         """Of half the squared error, with respect to `parameters`."""
-        return (self.predict_one(image) - target) * self._gradient
+        return np.multiply(self.predict_one(image) - target, self._gradient)
 
     def learn_one(self, image: Floats, target: float, weight: float = 1.0) -> None:
         gradient = weight * self.gradient(image, target)
@@ -62,7 +62,7 @@ class ConvolutionalRegressor:
 @compiled
 def _forward(layers: Layers, padded: Floats, slopes: Layers) -> float:
     """The output. With one output its derivatives cost little more, so the same pass leaves them in `slopes`."""
-    output: float = layers.intercept[0]
+    output = layers.intercept[0]
     slopes.intercept[0] = 1.0
     slopes.kernels.fill(0.0)
     slopes.offsets.fill(0.0)
@@ -74,7 +74,7 @@ def _forward(layers: Layers, padded: Floats, slopes: Layers) -> float:
         slopes.offsets[kernel] += inner
         for down, across in np.ndindex(_SIDE, _SIDE):
             slopes.kernels[kernel, down, across] += inner * padded[row + down, column + across]
-    return output
+    return float(output)
 
 
 @hot

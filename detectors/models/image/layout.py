@@ -19,8 +19,9 @@ PixelDistance = Literal["euclidean", "manhattan"]
 Error = Literal["squared", "absolute"]
 
 MISSING = 0.5
-MOST_FEATURES = 4096
-_STARTS = 6  # the search ends in a local minimum, and which one depends on where it began
+MOST_FEATURES = 2500
+# A descent ends in a local minimum, so it is tried again, but less often on a wide table: it costs the features cubed.
+_FRESH_STARTS, _HALF_STARTS, _EFFORT = 5, 15, 10**9
 
 
 class Layout(NamedTuple):
@@ -83,10 +84,17 @@ class Arranger:
         return self.measure(ranks, order)
 
     def search(self, ranks: Floats) -> Layout:
-        """The best of several descents, from the table's own order and from fixed shuffles of it."""
-        random = np.random.default_rng(0)
-        starts = [np.arange(self.features), *(random.permutation(self.features) for _ in range(_STARTS - 1))]
-        return min((self.improve(ranks, start) for start in starts), key=lambda layout: layout.error)
+        """The best of several descents: from the table's own order, from shuffles, and from the best half shuffled."""
+        random, count = np.random.default_rng(0), self.features
+        best = self.improve(ranks, np.arange(count))
+        for attempt in range(min(_FRESH_STARTS + _HALF_STARTS, _EFFORT // count**3)):
+            order, moved = (
+                best.order.copy(),
+                random.permutation(count)[: count if attempt < _FRESH_STARTS else count // 2],
+            )
+            order[moved] = random.permutation(order[moved])
+            best = min(best, self.improve(ranks, order), key=lambda layout: layout.error)
+        return best
 
     def rank_table(self, table: ArrayLike) -> Floats:
         """`rank_pairs` for a whole table (rows, features)."""

@@ -30,7 +30,7 @@ class TreeRegressor:
 
     def __init__(self, blur: bool) -> None:
         self._blur = blur
-        self._tree = HoeffdingTreeRegressor(leaf_prediction="mean", grace_period=50, delta=0.01, tau=0.1, max_depth=6)
+        self._tree = HoeffdingTreeRegressor(leaf_prediction="mean", grace_period=20, delta=0.01, tau=0.1, max_depth=6)
 
     def predict_one(self, values: Floats) -> float:
         return float(self._tree.predict_one(self._inputs(values)))
@@ -40,7 +40,7 @@ class TreeRegressor:
 
     def _inputs(self, values: Floats) -> dict[int, float]:
         values = uniform_filter(values, 3, mode="nearest") if self._blur else values
-        return dict(enumerate(values.ravel().round(2).tolist()))  # the tree keeps a count for each distinct value
+        return dict(enumerate(values.ravel().tolist()))
 
 
 @dataclass

@@ -24,4 +24,4 @@ def _signature_distances(blocks: Floats) -> Floats:
     # A typical path then moves by about 1, whatever the unit, and the bounded RBF kernel tames the others.
     paths[:, 1:, 1] = (blocks - blocks.mean()).cumsum(axis=1) / (blocks.std() * np.sqrt(length) or 1.0)
     cosines = signature_kernel(paths[-1], paths, static="rbf", sigma=2.0, normalise=True, threads=1)
-    return np.sqrt(2 * np.maximum(cosines[-1] - cosines, 0))  # the last is 1 but for rounding
+    return np.asarray(np.sqrt(2 * np.maximum(cosines[-1] - cosines, 0)))  # the last is 1 but for rounding

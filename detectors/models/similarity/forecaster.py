@@ -95,7 +95,8 @@ class SimilarityForecaster:
             steps = blocks[np.resize(self._most_alike(blocks)[0] + 1, count)]
         else:
             random = np.random.default_rng(self.settings.seed)
-            steps = self._network.sample_weights(count, self.settings.rescale, random) @ self._network.blocks
+            weights = self._network.sample_weights(count, self.settings.rescale, random)
+            steps = weights @ np.roll(self._network.blocks, -self._phase, axis=1)  # the open block is partly past
         return integrate(steps, history, self.differences)
 
     def forecast(self) -> pl.DataFrame:

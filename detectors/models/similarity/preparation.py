@@ -27,8 +27,9 @@ class GapFiller:
         """The value itself, or the filter's prediction if it is NaN. That is NaN until a first value has come."""
         self._measure(value - self._last_value)
         self._last_value = value
-        noise = min(max(-self._covariance, 0.0), self._variance / 2)
-        self._level += self._drift
+        noise = min(max(-self._covariance, 0.0), 0.45 * self._variance)  # at a half the level would freeze
+        if self._drift**2 * self._steps > 9 * self._variance:  # a drift counts once it is three standard errors
+            self._level += self._drift
         self._doubt += self._variance - 2 * noise
         if math.isnan(value):
             return self._level

@@ -34,14 +34,14 @@ class SimilaritySettings:
 
     def __post_init__(self) -> None:
         for name, holds, wanted in (
-            ("length", 1 <= self.length <= 10_000, "from 1 to 10000"),
+            ("length", self.length in range(1, 10_001), "a whole number from 1 to 10000"),
             ("distance", self.distance in get_args(Distance), f"one of {get_args(Distance)}"),
             ("similarity", 0 <= self.similarity < 1, "at least 0 and under 1"),
             ("method", self.method in get_args(Method), f"one of {get_args(Method)}"),
             ("differences", self.differences in (None, 0, 1, 2, 3, 4), "None or from 0 to 4"),
-            ("smoothing", self.smoothing == 0 or 3 <= self.smoothing <= 10_000, "0 or from 3 to 10000"),
+            ("smoothing", self.smoothing == 0 or self.smoothing in range(3, 10_001), "0 or from 3 to 10000"),
             ("coverage", 0 < self.coverage < 1, "between 0 and 1"),
-            ("memory", 2 <= self.memory <= 10_000, "from 2 to 10000"),
+            ("memory", self.memory in range(2, 10_001), "a whole number from 2 to 10000"),
         ):
             if not holds:
                 raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")

@@ -5,7 +5,7 @@ import polars as pl
 
 from detectors.compiled import Floats
 
-_MODE_SHARE = 0.1
+_MODE_SHARE = 0.3
 
 
 def describe(paths: Floats, last: float, coverage: float) -> pl.DataFrame:

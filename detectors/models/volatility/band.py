@@ -15,8 +15,8 @@ _FIRST_STEP = 1.5  # for one independent outcome
 _LAST_STEP = 0.15
 _SETTLING = 15.0  # the outcomes after which the step has halved
 
-# How far each edge has moved from its start: the lower as a share of the forecast, so that it can reach 0, and the upper
-# as a logarithm, so that it can reach far.
+# How far each edge has moved from its start: the lower as a share of the forecast, so that it can reach 0, and the
+# upper as a logarithm, so that it can reach far.
 BAND = np.dtype([("outcomes", "f8"), ("lower", "f8"), ("upper", "f8")])
 
 

@@ -70,6 +70,12 @@ def observe(history: Record, change: float) -> bool:
 
 
 @hot
+def loosen(history: Record) -> None:
+    """Let the anchor's slower average count as little as the baseline, so that a new level soon replaces the old."""
+    history.weights[1] = min(history.weights[1], history.weights[0])
+
+
+@hot
 def baseline(history: Record) -> float:
     """The EWMA of squared returns."""
     return float(history.squares[0])

@@ -1,4 +1,4 @@
-"""The forecast for many streams at once. On each bar: score the forecast that has matured, learn from it, forecast anew."""
+"""The forecast for many streams at once. On each bar: score the one that has matured, learn from it, forecast anew."""
 
 import math
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from detectors.models.volatility.features import (
     anchor,
     baseline,
     describe,
+    loosen,
     make_workspace,
     observe,
     realised,
@@ -91,7 +92,7 @@ class Forecaster:
         )
 
     def advance(self, state: State, slots: Integers, returns: Floats, stamps: Integers, alerts: Flags) -> pl.DataFrame:
-        """A row for each bar, of any mix of streams, each in order. It is null while warming up, on a gap and in a halt.
+        """A row for each bar, of any mix of streams, each in order. It is null in warm-up, on a gap and in a halt.
 
         `returns` are log returns, NaN on a gap. `stamps` label the bars in `similar_times`.
         """
@@ -123,6 +124,7 @@ def _advance(
         history, reading = state.history[slot], readings[row]
         if alerts[row]:
             state.hasty_bars[slot] = _HASTY_BARS
+            loosen(history)
         if not observe(history, returns[row]) or history.bars < WINDOW:
             continue
         turn = history.bars % tools.horizon  # the maturing forecast leaves its place to the new one

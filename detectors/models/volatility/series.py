@@ -16,6 +16,7 @@ from detectors.models.volatility.features import (
     observe,
 )
 from detectors.models.volatility.forecaster import Forecaster
+from detectors.models.volatility.record import LEAST_OUTCOME
 
 
 class VolatilityForecaster:
@@ -47,6 +48,24 @@ class VolatilityForecaster:
         return self._forecaster.advance(self._state, np.zeros(count, np.int64), returns, bars, flags)
 
 
+def score_forecasts(forecasts: pl.DataFrame, horizon: int) -> pl.DataFrame:
+    """One stream's forecasts against what came: each model's mean QLIKE loss, that over the EWMA's, and the coverage.
+
+    Any column named `<model>_volatility` is scored. The published forecast is called "combined".
+    """
+    outcome = pl.col("realised").shift(-horizon)
+    matured = forecasts.drop_nulls("volatility").with_columns(outcome).drop_nulls("realised")
+    variance = pl.max_horizontal(pl.col("realised") ** 2, LEAST_OUTCOME * pl.col("ewma_volatility") ** 2)
+    models = {name.removesuffix("_volatility"): name for name in matured.columns if name.endswith("_volatility")}
+    ratios = {model: variance / pl.col(name) ** 2 for model, name in {**models, "combined": "volatility"}.items()}
+    losses = matured.select(**{model: (ratio - ratio.log() - 1).mean() for model, ratio in ratios.items()})
+    coverage = matured.select(pl.col("realised").is_between("low", "high").mean()).item()
+    return losses.unpivot(variable_name="model", value_name="qlike").with_columns(
+        against_ewma=pl.col("qlike") / losses["ewma"].item(),
+        coverage=pl.when(pl.col("model") == "combined").then(pl.lit(coverage, pl.Float64)),
+    )
+
+
 def stream_features(prices: ArrayLike, depth: int = 3) -> pl.DataFrame:
     """A row for each price: `anchor`, the present variance of a bar, then the features, which are relative to it.
 
@@ -70,7 +89,8 @@ def _as_prices(prices: ArrayLike) -> Floats:
 
 
 def _log_returns(prices: Floats, before: float) -> Floats:
-    return np.diff(np.log(np.append(before, prices)))
+    logs: Floats = np.log(np.append(before, prices))
+    return np.diff(logs)
 
 
 @compiled

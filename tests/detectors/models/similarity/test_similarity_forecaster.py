@@ -1,0 +1,124 @@
+import pickle
+from typing import get_args
+
+import numpy as np
+import polars as pl
+import pytest
+from arch.data import sp500
+
+from detectors.models.similarity.forecaster import SimilarityForecaster
+from detectors.models.similarity.settings import Distance, SimilaritySettings
+from detectors.models.similarity.validation import search_similarity, validate_similarity
+
+CLOSES = sp500.load()["Adj Close"].to_numpy()
+METHODS = ["network", "followers"]
+
+
+@pytest.mark.parametrize("distance", get_args(Distance))
+def test_online_equals_a_fit_that_knew_the_differences(distance):
+    online = SimilarityForecaster(SimilaritySettings(length=10, distance=distance))
+    orders = set()
+    for close in CLOSES[:300]:
+        online.learn_one(close)
+        orders.add(online.differences)
+    assert len(orders) > 1, "the network should have been rebuilt on the way"
+    told = SimilaritySettings(length=10, distance=distance, differences=online.differences)
+    assert np.array_equal(online.paths(), SimilarityForecaster.fit(CLOSES[:300], told).paths())
+
+
+def test_a_fit_aligns_its_blocks_to_the_end():
+    settings = SimilaritySettings(length=4, differences=0)
+    forecast = SimilarityForecaster.fit([9, 9, *[1, 2, 3, 4] * 5], settings).forecast()
+    assert forecast["mean"].to_numpy() == pytest.approx([1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_forecast_from_within_a_block_keeps_the_phase(method):
+    model = SimilarityForecaster(SimilaritySettings(length=4, method=method))
+    model.learn_many([1, 2, 3, 4] * 6 + [1])
+    assert model.forecast()["mean"].to_numpy() == pytest.approx([2, 3, 4, 1])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_trend_is_continued(method):
+    model = SimilarityForecaster.fit(np.arange(100.0) ** 2, SimilaritySettings(length=5, method=method))
+    assert model.forecast()["mean"].to_numpy() == pytest.approx(np.arange(100, 105) ** 2)
+
+
+def test_episodes_name_the_planted_pattern_and_what_followed():
+    series = np.random.default_rng(0).normal(0, 0.1, 200)
+    series[50:60] = series[190:] = 5 * np.sin(np.arange(10))
+    series[60:70] = 7
+    settings = SimilaritySettings(length=10, method="followers", similarity=0.97, differences=0)
+    model = SimilarityForecaster.fit(series, settings, times=[f"day {n}" for n in range(200)])
+    assert model.episodes().rows() == [("day 50", "day 59", 0, 7 - series[59])]
+    assert model.forecast()["mean"].to_list() == [7] * 10
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_band_holds_its_share_of_real_prices(method):
+    model = SimilarityForecaster(SimilaritySettings(length=20, method=method, memory=50, differences=1))
+    model.learn_many(CLOSES[:200])
+    inside = []
+    for block in CLOSES[200:5020].reshape(-1, 20):
+        inside.append(model.forecast().select(pl.lit(block).is_between("low", "high")).to_numpy())
+        model.learn_many(block)
+    assert 0.75 < np.mean(inside) < 0.85
+
+
+def test_there_is_no_band_before_there_are_errors():
+    assert SimilarityForecaster.fit(CLOSES[:80]).forecast()["low"].null_count() == 20
+
+
+def test_memory_stops_growing():
+    model, sizes = SimilarityForecaster(SimilaritySettings(length=5, memory=8, smoothing=5, differences=1)), []
+    for part in CLOSES[:1500].reshape(3, -1):
+        model.learn_many(part)
+        sizes.append(len(pickle.dumps(model)))
+    assert sizes[2] == sizes[1]
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "signature"])
+def test_a_flat_series_with_gaps_stays_flat(distance):
+    series = [None, None, *[3.0, 3.0, None] * 40]
+    settings = SimilaritySettings(length=5, distance=distance, rescale=True, smoothing=4)
+    assert SimilarityForecaster.fit(series, settings).forecast()["mean"].to_numpy() == pytest.approx(3)
+
+
+def test_validation_sees_only_the_past_of_each_window():
+    settings, series = SimilaritySettings(length=10, smoothing=5), CLOSES[:203].copy()
+    series[100:103] = np.nan  # a filler that looked ahead would read the first window here
+    errors = [
+        np.abs(
+            series[origin : origin + 10]
+            - SimilarityForecaster.fit(series[:origin], settings).forecast()["mean"].to_numpy()
+        )
+        for origin in (53, 103, 153)
+    ]
+    row = validate_similarity(series, settings, windows=3, scale="deviation").row(0, named=True)
+    assert row["mae"] == pytest.approx(np.mean(errors))
+    deviations = [[np.nanstd(series[:origin], ddof=1)] for origin in (53, 103, 153)]
+    assert row["mase"] == pytest.approx(np.mean(np.divide(errors, deviations)))
+
+
+def test_the_search_finds_the_period():
+    series = np.resize([0, 5, 1, 9, 2, 2, 7], 280) + np.random.default_rng(0).normal(0, 0.1, 280)
+    found = search_similarity(pl.DataFrame({"day": ["x"] * 280, "load": series}), [5, 6, 7], samples=10, windows=3)
+    assert found.best.length == found.history["length"][0] == len(found.forecasts["load"]) == 7
+    assert found.errors["mae"].item() < 0.15
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: SimilaritySettings(distance="cosine"), "distance must be one of"),
+        (lambda: SimilaritySettings(length=2.5), "length must be"),
+        (lambda: SimilarityForecaster.fit(CLOSES[:30]).forecast(), "30 values are too few"),
+        (lambda: SimilarityForecaster.fit([1, np.inf]), "finite"),
+        (lambda: SimilarityForecaster.fit([1, 2], times=[1]), "1 times for 2 values"),
+        (lambda: validate_similarity(CLOSES[:100], SimilaritySettings()), "cannot fill 10 windows"),
+    ],
+)
+def test_bad_input_is_refused_by_cause(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
