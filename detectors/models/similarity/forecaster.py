@@ -3,13 +3,14 @@
 import math
 from collections import deque
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
 from detectors.compiled import Floats, Integers
+from detectors.models.similarity.calibration import Calibration
 from detectors.models.similarity.distances import distances_to_last
 from detectors.models.similarity.network import Network, alike
 from detectors.models.similarity.preparation import MOST_DIFFERENCES, GapFiller, Smoother, differences_needed, integrate
@@ -18,14 +19,6 @@ from detectors.models.similarity.statistics import describe
 
 PATHS = 1000
 _TRIAL_PATHS = 100  # enough for the centre of a forecast that only calibrates the band
-_SCALE_STEPS = 60
-
-
-class _Trial(NamedTuple):
-    """A forecast that waits for its outcome, and the size of a step when it was made."""
-
-    centre: Floats
-    scale: float
 
 
 class SimilarityForecaster:
@@ -47,8 +40,7 @@ class SimilarityForecaster:
         self._filler = GapFiller()
         self._smoother = Smoother(settings.smoothing) if settings.smoothing else None
         self._network = Network()
-        self._errors: deque[Floats] = deque(maxlen=settings.memory)
-        self._trial: _Trial | None = None
+        self._calibration = Calibration(settings.length, settings.coverage, settings.memory)
         self._seen = self._phase = 0
 
     @classmethod
@@ -85,6 +77,8 @@ class SimilarityForecaster:
         self._phase = (self._phase + 1) % self.settings.length
         if self._phase == 0:
             self._close_block()
+        if self._phase % self._calibration.stride == 0 and len(self._network.blocks) > 1:
+            self._calibration.try_out(self._phase, np.array(self._values), self.paths(_TRIAL_PATHS).mean(axis=0))
 
     def paths(self, count: int = PATHS) -> Floats:
         """Sampled continuations of the series, (count, length)."""
@@ -105,7 +99,7 @@ class SimilarityForecaster:
         The band comes from the errors of earlier forecasts, and is null until there are enough of them.
         """
         table = describe(self.paths(), self._values[-1], self.settings.coverage)
-        reach = pl.Series(self._reach(), nan_to_null=True)
+        reach = pl.Series(self._calibration.reach(np.array(self._values)), nan_to_null=True)
         return table.select(
             "step", "mean", (pl.col("mean") - reach).alias("low"), (pl.col("mean") + reach).alias("high"),
             pl.exclude("step", "mean"),
@@ -125,9 +119,6 @@ class SimilarityForecaster:
 
     def _close_block(self) -> None:
         history, settings, known = np.array(self._smoothed), self.settings, self.differences
-        if self._trial is not None and self._trial.scale > 0:
-            outcome = np.array(self._values)[-settings.length :]
-            self._errors.append(np.abs(outcome - self._trial.centre) / self._trial.scale)
         if settings.differences is None:
             self.differences = differences_needed(history)
         blocks = self._cut(history)
@@ -137,7 +128,6 @@ class SimilarityForecaster:
                 self._add_row(blocks[:count])
         if len(blocks):
             self._add_row(blocks)
-        self._trial = _Trial(self.paths(_TRIAL_PATHS).mean(axis=0), self._step_size()) if len(blocks) > 1 else None
 
     def _add_row(self, blocks: Floats) -> None:
         self._network.add(blocks, alike(distances_to_last(blocks, self.settings.distance), self.settings.similarity))
@@ -150,16 +140,6 @@ class SimilarityForecaster:
         distances = distances_to_last(blocks, self.settings.distance)[:-1]
         found = np.argsort(distances, kind="stable")[: alike(distances, self.settings.similarity).sum()]
         return found, distances[found]
-
-    def _step_size(self) -> float:
-        return float(np.abs(np.diff(np.array(self._values)[-_SCALE_STEPS:])).mean())
-
-    def _reach(self) -> Floats:
-        """Half the band's width. A new error is as likely to take any rank among n old ones, hence the n + 1."""
-        if self.settings.coverage * (len(self._errors) + 1) > len(self._errors):
-            return np.full(self.settings.length, np.nan)
-        scaled = np.quantile(np.array(self._errors), self.settings.coverage, axis=0, method="weibull")
-        return np.asarray(scaled * self._step_size())
 
     def _require_blocks(self) -> None:
         if len(self._network.blocks) < 2:

@@ -67,7 +67,7 @@ def test_the_band_holds_its_share_of_real_prices(method):
 
 
 def test_there_is_no_band_before_there_are_errors():
-    assert SimilarityForecaster.fit(CLOSES[:80]).forecast()["low"].null_count() == 20
+    assert SimilarityForecaster.fit(CLOSES[:65]).forecast()["low"].null_count() == 20
 
 
 def test_memory_stops_growing():
