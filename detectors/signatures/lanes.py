@@ -12,14 +12,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from detectors.compiled import Floats, compiled, hot
 
 LANES = 16
 Lanes = Any
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)

@@ -1,0 +1,125 @@
+"""Do two price histories come from the same market, and if not, where do they differ?
+
+Both are cut into long blocks of equal length, which keep the dependence within them, and the blocks are dealt out again
+at random. One MMD drowns a difference that lies in a few coordinates, so the signature kernel is joined by a test for
+each named cause. The smallest of their p-values is judged against the same smallest in every deal.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from detectors.compiled import Floats
+from detectors.regimes.block_measures import Measured, measure_blocks
+from detectors.regimes.changes import MEASURES, Cause, Change
+from detectors.regimes.deals import chance, deal, mmds, welch
+from detectors.regimes.market_paths import STEPS, as_steps, evenly, gram, log_returns, traits
+from detectors.regimes.persistence import understatement
+
+FEWEST_RETURNS = 100
+LEVEL = 0.05  # the chance of naming any difference between two samples of one market
+_MOST_BLOCKS = 256  # of the longer history; more would tell little about the shorter one
+_MOST_PATHS = 2048  # in the Gram matrix
+_TRAITS = {"volatility": "size", "drift": "move", "autocorrelation": "momentum", "correlation": "agreement"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A measure's value in each history. `members` are asset numbers; for lead-lag, the leader and the follower."""
+
+    measure: str
+    members: tuple[int, ...]
+    lag: int
+    first: float
+    second: float
+    p_value: float  # allows for everything else that was tried
+
+    @property
+    def cause(self) -> Cause:
+        return MEASURES[self.measure].cause
+
+    def sentence(self, names: Sequence[str]) -> str:
+        """Worded as an alert would be, were the first history followed by the second."""
+        return Change(0, 0, self.measure, self.members, self.lag, self.first, self.second, "minor", 0).sentence(names)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    mmd: float  # unbiased MMD² between the histories' sub-paths, under the normalised signature kernel
+    p_value: float
+    differences: tuple[Difference, ...]  # the surest first
+    returns: tuple[int, int]  # how many each history gave
+
+
+def compare_markets(first: ArrayLike, second: ArrayLike) -> Comparison:
+    """Test two histories of prices, each (bars,) or (bars, assets), for a difference in the law of their log returns.
+
+    A missing price, NaN, stays where it was, and a bar with no price at all is a gap that no return spans.
+
+    >>> returns = np.random.default_rng(0).normal(0, [[0.01], [0.02]], (2, 1000))
+    >>> result = compare_markets(*np.exp(returns.cumsum(axis=1)))
+    >>> result.p_value < 0.001, result.differences[0].sentence(["X"])
+    (True, 'volatility of X rose from 0.98% to 2% a bar')
+    """
+    samples = _returns(first, "first"), _returns(second, "second")
+    if samples[0].shape[1] != samples[1].shape[1]:
+        raise ValueError(f"first has {samples[0].shape[1]} assets and second has {samples[1].shape[1]}")
+    blocks, split = _cut(*samples)
+    deals, bars = deal(len(blocks), split), traits(blocks.reshape(-1, blocks.shape[2]))
+    # Memory that outlasts a block widens the true deal's statistic alone, so that one is shrunk to match the others.
+    slack = {name: understatement(trait.mean(axis=1).reshape(len(blocks), -1), split) for name, trait in bars.items()}
+
+    tests = {"kernel": mmds(_block_kernel(as_steps(bars), len(blocks)), deals)}
+    mmd, observed = float(tests["kernel"][0]), []
+    tests["kernel"][0] /= max(slack.values())
+    for found in measure_blocks(blocks):
+        cause = MEASURES[found.measure].cause
+        largest, own = welch(found.tested, deals)
+        own /= np.sqrt(slack.get(_TRAITS.get(cause, ""), 1.0))
+        largest[0] = own.max()
+        tests[cause] = np.maximum(tests.get(cause, 0.0), largest)
+        observed.append((cause, own))
+
+    chances = np.array([chance(statistic, statistic) for statistic in tests.values()])
+    surprise = -chances.min(axis=0) - chances.mean(axis=0) / len(deals)  # the mean only breaks ties
+    named = []
+    for (cause, own), old, new in zip(observed, *(measure_blocks(sample[None]) for sample in samples), strict=True):
+        adjusted = chance(-chances.min(axis=0), -chance(tests[cause], own))
+        named += [
+            (adjusted[i], -own[i], _difference(old, new, i, adjusted[i])) for i in np.flatnonzero(adjusted <= LEVEL)
+        ]
+    differences = tuple(found for *_, found in sorted(named, key=lambda entry: entry[:2]))
+    return Comparison(mmd, float(chance(surprise, surprise[0])), differences, (len(samples[0]), len(samples[1])))
+
+
+def _returns(prices: ArrayLike, name: str) -> Floats:
+    returns, _ = log_returns(prices, name)
+    if len(returns) < FEWEST_RETURNS:
+        raise ValueError(f"{name} has {len(returns)} returns, and the test needs {FEWEST_RETURNS}")
+    return returns
+
+
+def _cut(first: Floats, second: Floats) -> tuple[Floats, int]:
+    """The blocks of both, (blocks, bars, assets), and how many are the first's."""
+    shorter = min(len(first), len(second))
+    length = shorter // min(max(shorter // 20, 7), 16)
+    parts = [
+        sample[: len(sample) // length * length].reshape(-1, length, sample.shape[1]) for sample in (first, second)
+    ]
+    parts = [part[evenly(len(part), _MOST_BLOCKS)] for part in parts]
+    return np.concatenate(parts), len(parts[0])
+
+
+def _block_kernel(steps: Floats, blocks: int) -> Floats:
+    """The mean kernel between the sub-paths of every two blocks."""
+    count = len(steps) // blocks // STEPS
+    paths = steps.reshape(blocks, -1, steps.shape[1])[:, : count * STEPS].reshape(blocks, count, STEPS, -1)
+    paths = paths[:, evenly(count, _MOST_PATHS // blocks)]
+    return np.asarray(gram(paths, paths).mean(axis=(1, 3)))
+
+
+def _difference(old: Measured, new: Measured, index: np.intp, p_value: float) -> Difference:
+    first, second = float(old.shown[0, index]), float(new.shown[0, index])
+    return Difference(old.measure, old.members[index], old.lag, first, second, float(p_value))
