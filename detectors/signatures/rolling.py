@@ -102,7 +102,8 @@ def _roll_one(queue: _Queue, starts: Integers, seen: int, last: Floats, points: 
         for channel in range(len(last)):
             queue.steps[slot, channel] = points[row, channel] - last[channel] if seen + row else 0.0
             last[channel] = points[row, channel]
-        _push(queue, starts, slot, out[row])
+        _push(queue, starts, slot)
+        _read(queue, starts, slot, out[row])
 
 
 @compiled
@@ -118,13 +119,14 @@ def _roll_lanes(queue: _Queue, starts: Integers, path: Floats, out: Floats) -> N
             targets[lane] = (lane * span + step - filling) * terms
             for channel in range(path.shape[1]):
                 queue.steps[slot, channel, lane] = path[point + 1, channel] - path[point, channel]
-        _push(queue, starts, slot, window[:terms])
+        _push(queue, starts, slot)
         if step >= filling:
+            _read(queue, starts, slot, window[:terms])
             spread(window, terms, flat_out, targets[: -(-(len(out) + filling - step) // span)])
 
 
 @hot
-def _push(queue: _Queue, starts: Integers, slot: int, window: Floats) -> None:
+def _push(queue: _Queue, starts: Integers, slot: int) -> None:
     """Add the step in `slot` to the head or, if the head would then be a whole window, turn its steps into tails."""
     if slot + 1 < len(queue.steps):
         extend(queue.head, queue.steps[slot], False, starts, queue.scratch, queue.head)
@@ -133,4 +135,8 @@ def _push(queue: _Queue, starts: Integers, slot: int, window: Floats) -> None:
             extend(queue.tails[row + 1], queue.steps[row], True, starts, queue.scratch, queue.tails[row])
         for word in range(len(queue.head)):
             put(queue.head, word, entry(queue.tails[-1], word))  # the empty tail
+
+
+@hot
+def _read(queue: _Queue, starts: Integers, slot: int, window: Floats) -> None:
     concatenate(queue.tails[(slot + 1) % len(queue.steps)], queue.head, starts, window)

@@ -15,6 +15,7 @@ from detectors.signatures.lanes import Lanes, load, store
 
 STEPS = 16  # for each walk of the tree
 _RECIPROCALS = 1 / np.arange(2, MAX_DEPTH + 2)
+Four = tuple[Lanes, Lanes, Lanes, Lanes]  # of successive steps: that many stay in registers
 
 
 @lru_cache
@@ -44,41 +45,81 @@ def walk(
     `steps` holds `STEPS` × `channels` rows, then as many again for each letter of the stem. Row n × `STEPS` + step of
     `horner[level]` is what that level's current word hands to words n + 1 letters longer: all ones for the empty word.
     """
-    depth = len(horner)
-    for word in range(len(tree)):
+    depth, word = len(horner), 0
+    while word < len(tree):
         level, letter, rank = tree[word, 0], tree[word, 1], tree[word, 2]
-        parent, own, total = horner[level - 1], horner[level], load(sums, tops[level - 1] + rank)
+        parent, own, row = horner[level - 1], horner[level], tops[level - 1] + rank
         if level == depth - 1:
-            total = _advance_twig(total, parent, steps, letter, count, channels, sums[tops[level] + rank * channels :])
-        else:
-            for step in range(count):
-                move = load(steps, step * channels + letter)
-                for longer in range(depth - level):
-                    row = longer * STEPS + step
-                    store(own, row, total + load(parent, row + STEPS) * (move * _RECIPROCALS[longer]))
-                total = total + load(parent, step) * move
-        store(sums, tops[level - 1] + rank, total)
+            twin = int(word + 1 < len(tree) and tree[word + 1, 0] == level)
+            _advance_twigs(parent, steps, letter, count, channels, sums, row, tops[level] + rank * channels, twin)
+            word += 1 + twin
+            continue
+        total = load(sums, row)
+        for step in range(0, count, 4):
+            moves = _load_four(steps, step * channels + letter, channels)
+            totals, total = _running(total, _load_four(parent, step, 1), moves)
+            for longer in range(depth - level):
+                at = longer * STEPS + step
+                a, b, c, d = _handed(totals, _load_four(parent, at + STEPS, 1), moves, _RECIPROCALS[longer])
+                store(own, at, a)
+                store(own, at + 1, b)
+                store(own, at + 2, c)
+                store(own, at + 3, d)
+        store(sums, row, total)
+        word += 1
 
 
 @hot
-def _advance_twig(
-    total: Lanes, parent: Floats, steps: Floats, letter: int, count: int, channels: int, leaves: Floats
-) -> Lanes:
-    """A word of the last level but one, and its children. Most of the work is here, so four steps share registers."""
+def _advance_twigs(
+    parent: Floats, steps: Floats, letter: int, count: int, channels: int, sums: Floats, row: int, leaf: int, twin: int
+) -> None:
+    """A word of the last level but one, its children, and likewise the next word if `twin` is 1.
+
+    Most of the time goes here, and on loads, which twins share.
+    """
+    one, two, twins_leaf = load(sums, row), load(sums, row + twin), leaf + twin * channels
     for step in range(0, count, 4):
-        one, two, three, four = step * channels, (step + 1) * channels, (step + 2) * channels, (step + 3) * channels
-        a, total = _midway(total, parent, step, load(steps, one + letter))
-        b, total = _midway(total, parent, step + 1, load(steps, two + letter))
-        c, total = _midway(total, parent, step + 2, load(steps, three + letter))
-        d, total = _midway(total, parent, step + 3, load(steps, four + letter))
+        at, near, far = step * channels, _load_four(parent, step, 1), _load_four(parent, STEPS + step, 1)
+        moves = _load_four(steps, at + letter, channels)
+        totals, one = _running(one, near, moves)
+        first = _handed(totals, far, moves, 0.5)
+        moves = _load_four(steps, at + letter + twin, channels)
+        totals, two = _running(two, near, moves)
+        second = _handed(totals, far, moves, 0.5)
         for last in range(channels):
-            gain = a * load(steps, one + last) + b * load(steps, two + last)
-            gain = gain + c * load(steps, three + last) + d * load(steps, four + last)
-            store(leaves, last, load(leaves, last) + gain)
-    return total
+            moves = _load_four(steps, at + last, channels)
+            left, right = load(sums, leaf + last), load(sums, twins_leaf + last)
+            store(sums, leaf + last, left + _dot(first, moves))
+            store(sums, twins_leaf + last, right + _dot(second, moves))
+    store(sums, row, one)
+    store(sums, row + twin, two)
 
 
 @hot
-def _midway(total: Lanes, parent: Floats, step: int, move: Lanes) -> tuple[Lanes, Lanes]:
-    """A word's mean value during a step, and its value after it."""
-    return total + load(parent, STEPS + step) * (move * 0.5), total + load(parent, step) * move
+def _load_four(rows: Floats, first: int, gap: int) -> Four:
+    return load(rows, first), load(rows, first + gap), load(rows, first + 2 * gap), load(rows, first + 3 * gap)
+
+
+@hot
+def _running(total: Lanes, given: Four, moves: Four) -> tuple[Four, Lanes]:
+    """A word's coefficient before each step, and after the last."""
+    second = total + given[0] * moves[0]
+    third = second + given[1] * moves[1]
+    fourth = third + given[2] * moves[2]
+    return (total, second, third, fourth), fourth + given[3] * moves[3]
+
+
+@hot
+def _handed(totals: Four, given: Four, moves: Four, weight: float) -> Four:
+    """One stage of Horner's rule for a step's tensor exponential."""
+    return (
+        totals[0] + given[0] * weight * moves[0],
+        totals[1] + given[1] * weight * moves[1],
+        totals[2] + given[2] * weight * moves[2],
+        totals[3] + given[3] * weight * moves[3],
+    )
+
+
+@hot
+def _dot(left: Four, right: Four) -> Lanes:
+    return left[0] * right[0] + left[1] * right[1] + left[2] * right[2] + left[3] * right[3]
