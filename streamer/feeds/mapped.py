@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from streamer.feeds.decoded import NO_REJECTS, NO_TICKS, Columns, parse_is_call, rejects_of, sift
-from streamer.feeds.settings import EACH, NUMBERS, Mapping, steps
+from streamer.feeds.settings import EACH, ENVELOPE, NUMBERS, Mapping, steps
 from streamer.feeds.shapes import Route, Shape
 from streamer.feeds.times import parse_times
 
@@ -55,7 +55,7 @@ class Mapped:
         self._array: Route | None = None
         for name, path in mapping.fields.items():
             route = steps(path)
-            if path in ("@key", "@topic", "@timestamp"):
+            if path in ENVELOPE:
                 self._from_envelope[name] = path
             elif EACH in route:
                 self._array, self._inner[name] = route[: route.index(EACH)], route[route.index(EACH) + 1 :]

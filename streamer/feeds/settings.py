@@ -3,6 +3,7 @@
 import re
 import tomllib
 import zoneinfo
+from contextlib import suppress
 from datetime import time
 from functools import cache
 from importlib.resources import files
@@ -23,6 +24,7 @@ NUMBERS: tuple[Number, ...] = get_args(Number)
 PRICES = ("price", "bid", "ask", "iv")  # a tick needs one of these
 TIME_FORMATS = ("s", "ms", "us", "ns", "excel")
 EACH = "[]"
+ENVELOPE = {"@key": ("symbol", "underlying"), "@topic": ("symbol", "underlying"), "@timestamp": ("time",)}
 
 _KEY, _INDEX = r"[^.\[\]\"\\\x00-\x1f]+", r"\[\d{0,2}\]"
 
@@ -49,9 +51,15 @@ def _check_timezone(name: str) -> str:
 
 
 def _check_time_format(text: str) -> str:
-    if text not in TIME_FORMATS and "%" not in text:
-        raise ValueError(f"{text!r} is neither one of {', '.join(TIME_FORMATS)} nor a format such as %d.%m.%Y %H:%M")
-    return text
+    import polars as pl  # not at the top, where --help would wait for it
+
+    with suppress(pl.exceptions.PolarsError):
+        if (
+            text in TIME_FORMATS
+            or pl.Series([0], dtype=pl.Datetime("us", "UTC")).dt.to_string(text).str.to_datetime(text).count()
+        ):
+            return text
+    raise ValueError(f"{text!r} is neither one of {', '.join(TIME_FORMATS)} nor a format such as %d.%m.%Y %H:%M")
 
 
 def _check_symbol_pattern(pattern: str) -> str:
@@ -98,6 +106,12 @@ class Mapping(Section):
             raise ValueError("fields can come from only one array of ticks")
         if any(EACH in path for path in self.where):
             raise ValueError("where applies to a whole message: use [0] in place of []")
+        numbers = {path for name, path in self.fields.items() if name in NUMBERS}
+        if numbers & {path for name, path in self.fields.items() if name not in NUMBERS}:
+            raise ValueError("one path cannot give both a number and another kind of field")
+        for name, path in [*self.fields.items(), *(("where", path) for path in self.where)]:
+            if path in ENVELOPE and name not in ENVELOPE[path]:
+                raise ValueError(f"{path} can give only {' or '.join(ENVELOPE[path])}")
         _check_paths_agree(list(self.fields.values()))
         return self
 

@@ -62,7 +62,7 @@ class Market:
 
 
 def simulate(market: Market, bars_per_batch: int | None = None) -> Iterator[pl.DataFrame]:
-    """Ticks in time order, without end. They do not depend on `bars_per_batch`, by default about 50,000 ticks' worth."""
+    """Ticks in time order, without end. They are the same for any `bars_per_batch` (default: some 50,000 ticks)."""
     ticks_per_bar = len(market.parts) * market.ticks_per_bar + _CONTRACTS * market.chain
     size = bars_per_batch or max(1, _BATCH_TICKS // ticks_per_bar)
     sources = ([_Prices(market)] if market.parts else []) + ([_Chain(market)] if market.chain else [])

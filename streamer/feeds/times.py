@@ -19,10 +19,12 @@ _FURTHEST = 9.2e18  # nanoseconds from 1970, about the year 2261; polars wraps r
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _NUMBER = r"^-?[0-9]{1,19}(\.[0-9]*)?$"
+_HUGE_FLOAT = r"^[0-9](\.[0-9]+)?e\+?1[5-8]$"  # how micro- and nanoseconds print once they have been floats
 _ISO = (
     r"(?-u)^(1[7-9]\d|2[01]\d|22[0-5])\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,18})?"
     r"(Z|[+-](0\d|1[0-4]):[0-5]\d)?$"
 )
+_DAY_AND_CLOCK = r"(?-u)^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8})( \d\d:\d\d:\d\d(\.\d{1,18})?)?$"
 _SPELLED = r"""(?x-u)^
     (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+)?
     (?: (?<first>\d{4}|\d\d?|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\s]+
@@ -34,6 +36,17 @@ _SPELLED = r"""(?x-u)^
         (?:[.,](?<fraction>\d{1,18}))? \s* (?:(?<half>[ap])\.?m\.?)? )?
     \s* (?<utc>z|utc|gmt)? (?:(?<zone_hours>[+-]\d\d):?(?<zone_minutes>\d\d)?)?
 $"""
+
+# A format with a fraction takes polars off its fast path, so the fraction is read apart.
+_TAIL = pl.col("text").str.slice(19)
+_SECONDS = (
+    pl.col("text")
+    .str.head(19)
+    .str.replace(" ", "T", literal=True)
+    .str.to_datetime("%Y-%m-%dT%H:%M:%S", time_unit="ns", strict=False)
+)
+_FRACTION = _TAIL.str.strip_suffix("Z").str.head(10).cast(pl.Float64, strict=False).fill_null(0)
+_CLOCK = (_SECONDS.to_physical() + (_FRACTION * 1e9 + 0.5).cast(pl.Int64)).cast(TIME)
 
 
 def parse_times(
@@ -75,6 +88,8 @@ def date_orders(text: pl.Series) -> dict[DateOrder, pl.Series]:
 
 
 def _from_other(text: pl.Series, zone: str, order: DateOrder | None) -> pl.Series:
+    if (is_float := text.str.contains(_HUGE_FLOAT)).any():
+        text = text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String).zip_with(is_float, text)
     if (is_number := text.str.contains(_NUMBER)).all():
         return _from_epoch_text(text, None)
     iso = _as_iso(text, order)
@@ -83,28 +98,16 @@ def _from_other(text: pl.Series, zone: str, order: DateOrder | None) -> pl.Serie
 
 
 def _from_iso(text: pl.Series, zone: str) -> pl.Series:
-    # A format with a fraction or an offset takes polars off its fast path, so those two are read apart.
-    whole = pl.first()
-    offset = whole.str.slice(19).str.strip_chars_start(".0123456789")
-    parts = text.to_frame().select(
-        clock=whole.str.head(19)
-        .str.replace(" ", "T", literal=True)
-        .str.to_datetime("%Y-%m-%dT%H:%M:%S", strict=False)
-        .dt.epoch("ns")
-        + _billionths(whole.str.slice(20).str.strip_suffix(offset)) * (whole.str.slice(19, 1) == "."),
-        offset=offset,
-    )
-    clock, offsets = parts["clock"], parts["offset"]
-    if (offsets.str.len_bytes().max() or 0) not in (0, 1):
-        signed = offsets.str.replace(":", "", literal=True).cast(pl.Int64, strict=False).fill_null(0)
-        clock -= signed.sign() * (signed.abs() // 100 * 60 + signed.abs() % 100) * 60 * 10**9
-    if zone == "UTC":
-        return clock.cast(TIME)
-    return _from_datetimes(clock.cast(pl.Datetime("ns")), zone).zip_with(offsets == "", clock.cast(TIME))
-
-
-def _billionths(digits: pl.Expr) -> pl.Expr:
-    return digits.str.head(9).str.pad_end(9, "0").cast(pl.Int64, strict=False).fill_null(0)
+    parts = text.to_frame("text").select(clock=_CLOCK, has_offset=_TAIL.str.contains("[+-]"))
+    times, has_offset = parts["clock"], parts["has_offset"]
+    if zone != "UTC":
+        times = times.zip_with(text.str.ends_with("Z"), _from_datetimes(times.dt.replace_time_zone(None), zone))
+    if has_offset.any():
+        signed = text.str.tail(6).str.replace(":", "", literal=True).cast(pl.Int64, strict=False)
+        minutes = signed.sign() * (signed.abs() // 100 * 60 + signed.abs() % 100)
+        clock = text.str.head(-6).to_frame("text").select(_CLOCK).to_series()
+        times = (clock.to_physical() - minutes * 60 * 10**9).cast(TIME).zip_with(has_offset, times)
+    return times
 
 
 def _from_datetimes(values: pl.Series, zone: str) -> pl.Series:
@@ -123,7 +126,8 @@ def _from_epoch_text(text: pl.Series, unit: str | None) -> pl.Series:
         .to_frame()
         .select(
             whole=split[0].cast(pl.Int64, strict=False),
-            fraction=_billionths(split[1]) * pl.when(pl.first().str.starts_with("-")).then(-1).otherwise(1),
+            fraction=split[1].str.head(9).str.pad_end(9, "0").cast(pl.Int64, strict=False)
+            * pl.when(pl.first().str.starts_with("-")).then(-1).otherwise(1),
         )
     )
     if unit == "excel":  # spreadsheets keep milliseconds, and what is finer is rounding
@@ -144,6 +148,15 @@ def _from_epoch(whole: pl.Series, billionths: pl.Series | None, unit: str | None
 
 
 def _as_iso(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    if not text.str.contains(_DAY_AND_CLOCK).all():
+        return _rewrite(text, order)
+    # A long file has few days, so each is rewritten once.
+    day, clock = text.str.splitn(" ", 2).struct.unnest()
+    days = day.unique()
+    return day.replace_strict(days, _rewrite(days, order).str.head(11)) + clock.fill_null("00:00:00")
+
+
+def _rewrite(text: pl.Series, order: DateOrder | None) -> pl.Series:
     groups = text.str.strip_chars().str.to_lowercase().str.extract_groups(_SPELLED).struct.unnest()
     return groups.select(pl.concat_str(_iso_date(order), pl.lit("T"), _iso_clock(), _iso_offset())).to_series()
 

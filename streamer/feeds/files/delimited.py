@@ -13,7 +13,7 @@ import polars as pl
 
 from streamer.errors import RefusedError
 from streamer.feeds.decoded import rejects_of
-from streamer.feeds.files.names import by_meaning, is_known
+from streamer.feeds.files.names import UNNAMED, by_meaning, is_known
 from streamer.feeds.files.table import BLOCK, MAX_COLUMNS, Piece, Table, blocks
 
 _SEPARATORS = "\t;|,"  # the comma comes last, because it is also a decimal mark
@@ -32,7 +32,8 @@ def from_delimited(path: Path, start: str) -> Table:
     lines = [line.rstrip("\n") for line in islice(io.StringIO(start), _HEAD_LINES)]
     if any(line.count(separator) > MAX_COLUMNS for line in lines for separator in _SEPARATORS):
         raise RefusedError(f"it has more than {MAX_COLUMNS:,} columns")
-    tables = {separator: [_cells(line, separator) for line in lines] for separator in _SEPARATORS}
+    present = [separator for separator in _SEPARATORS if any(separator in line for line in lines)] or [","]
+    tables = {separator: [_cells(line, separator) for line in lines] for separator in present}
     separator = max(tables, key=lambda separator: _fit(tables[separator]))
     header = _find_header(tables[separator])
     return Table(header.names, lambda wanted: _pieces(path, separator, header, wanted), separator)
@@ -67,7 +68,7 @@ def _find_header(rows: list[list[str]]) -> _Header:
         if any(row) and (not values[at] or (_known(row) and not _VALUE.fullmatch(row[0])))
     ]
     if not candidates:
-        return _Header([f"column {number}" for number in range(1, width + 1)], 0)
+        return _Header([UNNAMED.format(number) for number in range(1, width + 1)], 0)
     best = max(candidates, key=lambda at: (len(rows[at]) >= width - 1, _known(rows[at]), sum(map(bool, rows[at]))))
     return _Header(rows[best], best + 1)
 
@@ -102,14 +103,23 @@ def _whole_rows(runs: Iterator[tuple[str, float]]) -> Iterator[tuple[str, float]
     """A quoted cell can hold line breaks, so a block that ends inside one hands its last lines on to the next."""
     carried = ""
     for run, done in runs:
-        block, carried = carried + run, ""
-        if '"' in block and block.count('"') % 2 and done < 1:
-            cut = block.rfind("\n", 0, block.rfind('"')) + 1
-            if len(block) - cut < BLOCK // 64 and block.count('"', cut) % 2:
-                block, carried = block[:cut], block[cut:]
-        yield block, done
+        block = carried + run
+        cut = _last_row_start(block) if '"' in block and block.count('"') % 2 else len(block)
+        carried = block[cut:]
+        yield block[:cut], done
     if carried:
         yield carried, 1.0
+
+
+def _last_row_start(block: str) -> int:
+    """Where the row with the open quote starts, or the block's end if it is too far back to be anything but a stray."""
+    start, quotes = len(block), 0
+    while start > max(0, len(block) - csv.field_size_limit()):
+        end, start = start, block.rfind("\n", 0, start - 1) + 1
+        quotes += block.count('"', start, end)
+        if quotes % 2:
+            return start or len(block)
+    return len(block)
 
 
 def _cut(block: str, separator: str, width: int, wanted: Sequence[int]) -> pl.DataFrame:

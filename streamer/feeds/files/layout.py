@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from streamer.errors import RefusedError
-from streamer.feeds.files.names import by_meaning, plain, split_compound
+from streamer.feeds.files.names import TICKERS_TOO, UNNAMED, by_meaning, plain, split_compound
 from streamer.feeds.files.numbers import parse_numbers, tidy
 from streamer.feeds.settings import PRICES
 from streamer.feeds.times import parse_times
@@ -38,34 +38,50 @@ class _Finder:
         for meaning, name in chosen:
             self.chosen.setdefault(meaning, []).append(self._position(name))
         taken = {position for positions in self.chosen.values() for position in positions}
-        free = {meaning: [at for at in found if at not in taken] for meaning, found in by_meaning(names).items()}
+        meanings = by_meaning(names)
+        if len(names) > 3 and not meanings.keys() & {"price", "adjusted", "ask", "size"}:
+            taken |= {at for at in range(1, len(names)) if names[at] in TICKERS_TOO and self._has_fractions(at)}
+        free = {meaning: [at for at in found if at not in taken] for meaning, found in meanings.items()}
         self.found = {meaning: positions for meaning, positions in free.items() if positions} | self.chosen
 
     def layout(self) -> Layout:
         clock = self._clock()
+        series = self._series(clock)
+        if not self.found.keys() & {"symbol", "underlying"}:
+            others = [at for at in range(min(len(self.names), 50)) if at not in clock.values()]
+            if texts := [at for at in others if not self._is_numeric(at) and not self._is_dated(at)]:
+                self.notes.append(
+                    f"no column is taken as the symbol; if {self._listed(texts)} is, give --column symbol=NAME"
+                )
+        return Layout(clock, series, self.notes)
+
+    def _series(self, clock: Fields) -> dict[str | None, Fields]:
         if len(self.chosen.get("price", ())) > 1 and "symbol" not in self.found:
-            return Layout(clock, self._wide(self.chosen["price"]), self.notes)
-        is_option = "expiry" in self.found and bool(self.found.keys() & {"strike", "delta"})
-        fields = {name: self.found[name][0] for name in _MARKET + _OPTION * is_option if name in self.found}
+            return self._wide(self.chosen["price"])
+        fields = {name: self.found[name][0] for name in _MARKET if name in self.found}
+        if "expiry" in self.found and self.found.keys() & {"strike", "delta"}:
+            fields |= {name: self.found[name][0] for name in _OPTION if name in self.found}
+        elif "underlying" in self.found and not self._is_numeric(self.found["underlying"][0]):
+            fields.setdefault("symbol", self.found["underlying"][0])
         if (price := self._price(fields)) is not None:
             fields["price"] = price
         if fields.keys() & {"price", "iv"} or fields.keys() >= {"bid", "ask"} or self.chosen.keys() & PRICES:
-            return Layout(clock, {None: fields}, self.notes)
-        used = {*clock.values(), *self.found.get("counter", ()), *self.found.get("symbol", ())}
+            return {None: fields}
+        counters = [at for at in self.found.get("counter", ()) if not self._has_fractions(at)]
+        used = {*clock.values(), *counters, *self.found.get("symbol", ())}
         numeric = [at for at in range(len(self.names)) if at not in used and self._is_numeric(at)]
-        has_size = "size" in fields and len(numeric) <= 3
-        if "symbol" in fields or has_size or len(self.found.get("range", ())) > 2 or self._is_unnamed():
-            others = [at for at in numeric if at not in (*fields.values(), *self.found.get("range", ()))]
-            if len(others) != 1:
-                raise self._which("price", others or range(len(self.names)))
-            self.notes.append(f"the price is {self.names[others[0]]!r}, the only other column of numbers")
-            return Layout(clock, {None: fields | {"price": others[0]}}, self.notes)
-        if not numeric:
-            raise self._which("price", range(len(self.names)))
-        return Layout(clock, self._wide(numeric), self.notes)
+        ranges = self.found.get("range", [])
+        is_long = "symbol" in fields or ("size" in fields and len(numeric) <= 3) or len(ranges) > 2
+        if numeric and not is_long and self.names[0] != UNNAMED.format(1):
+            return self._wide(numeric)
+        others = [at for at in numeric if at not in (*fields.values(), *ranges)]
+        if len(others) != 1:
+            raise self._which("price", others or range(len(self.names)))
+        self.notes.append(f"the price is {self.names[others[0]]!r}, the only other column of numbers")
+        return {None: fields | {"price": others[0]}}
 
     def _clock(self) -> Fields:
-        clock = {name: self.found[name][0] for name in ("date", "time") if name in self.found}
+        clock: Fields = {name: self.found[name][0] for name in ("date", "time") if name in self.found}
         if len(clock) == 2 and not self._is_time_of_day(clock["time"]):
             del clock["time" if self.chosen.keys() & {"date", "time"} == {"date"} else "date"]
         if len(self.found.get("time", ())) > 1 and "time" in clock:
@@ -125,9 +141,6 @@ class _Finder:
     def _listed(self, positions: Sequence[int]) -> str:
         return ", ".join(repr(self.names[at][:40]) for at in positions[:12]) + ", …" * (len(positions) > 12)
 
-    def _is_unnamed(self) -> bool:
-        return self.names[0] == "column 1"
-
     def _text(self, position: int) -> pl.Series:
         cells = self.sample[position]
         return tidy(cells.cast(pl.String)).drop_nulls() if not cells.dtype.is_nested() else pl.Series(dtype=pl.String)
@@ -136,10 +149,13 @@ class _Finder:
         """An empty column counts: its symbol may have been listed later than the others."""
         if (cells := self.sample[position]).dtype != pl.String:
             return cells.dtype.is_numeric()
-        if _most(cells.drop_nulls().cast(pl.Float64, strict=False).is_not_null()):
+        if 2 * cells.cast(pl.Float64, strict=False).count() >= cells.count():
             return True
         text = self._text(position)
         return _most(parse_numbers(text, "point")[0].is_not_null() | parse_numbers(text, "comma")[0].is_not_null())
+
+    def _has_fractions(self, position: int) -> bool:
+        return self._text(position).str.contains(r"^\d{1,8}[.,]\d*[1-9]").any()
 
     def _is_time_of_day(self, position: int, form: str = r"\d\d?:\d\d|\d{1,9}$") -> bool:
         return _most(self._text(position).str.contains(f"^({form})"))

@@ -8,7 +8,7 @@ _NAMES = {
         timestampus timestampns unixtime unixtimestamp unix epoch dt""",
     "date": "date tradedate quotedate datadate pricedate observationdate asofdate businessdate dateutc datum day",
     "symbol": """optionsymbol contractsymbol optionroot symbol ticker sym instrument instrumentname instid pair
-        currencypair productid ric security asset stock contract instrumentid""",
+        currencypair productid ric security asset stock contract instrumentid code coin isin permno name""",
     "adjusted": "adjclose adjustedclose closeadj closeadjusted adjusted",
     "price": "price close last closeprice closingprice lastprice tradeprice closelast pxlast",
     "mid": "mid midprice markprice settle settlement settlementprice",
@@ -25,10 +25,13 @@ _NAMES = {
     "is_call": "iscall optiontype callput putcall cpflag right cp type",
     "delta": "delta",
     "iv": "iv impliedvol impliedvolatility implvolatility markiv",
-    "counter": "index unnamed0 row rowid id no indexlevel0",
+    "counter": "index unnamed0 row rowid id indexlevel0",
 }
 _MEANINGS = {name: (meaning, rank) for meaning, names in _NAMES.items() for rank, name in enumerate(names.split())}
 _INITIALS = {"t": "time", "o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
+
+UNNAMED = "column {}"
+TICKERS_TOO = ("TS", "DT", "SYM", "RIC", "MID", "ID")  # in a wide table these are shares or funds
 
 _FIELD = r"(?P<field>adj[ ._]?close|adjusted|close|last|price|bid|ask|volume)"
 _RANGE = r"(?P<field>open|high|low|dividends|stock splits|capital gains)"

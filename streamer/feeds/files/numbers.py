@@ -5,7 +5,7 @@ import polars as pl
 from streamer.feeds.settings import DecimalMark
 
 _BLANKS = ["", "-", "--", ".", "null", "none", "na", "n/a", "#n/a", "#n/a n/a", "nd", "nat", "\\n"]
-_DECORATION = r"[\s'’\p{Sc}%\x22]"
+_DECORATION = r"[\s'\u2019\p{Sc}%\x22]"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
 

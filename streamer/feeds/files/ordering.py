@@ -54,8 +54,8 @@ class Ordering:
 
     def add(self, ticks: pl.DataFrame, file: int) -> None:
         steps = np.diff(ticks["time"].to_physical().to_numpy())
-        self._rises[file] += np.count_nonzero(steps > 0) - (falls := np.count_nonzero(steps < 0))
-        for block in (ticks.sort("time", maintain_order=True) if falls else ticks).iter_slices(_BLOCK_ROWS):
+        self._rises[file] += int(np.sign(steps).sum())
+        for block in (ticks.sort("time", maintain_order=True) if (steps < 0).any() else ticks).iter_slices(_BLOCK_ROWS):
             self._blocks.append(_Block(block["time"].to_physical()[0], file, self._shelf.put(block)))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:

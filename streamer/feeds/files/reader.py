@@ -16,7 +16,7 @@ from streamer.feeds.files.ordering import Ordering, Shelf
 from streamer.feeds.files.recordings import Recording, from_json
 from streamer.feeds.files.rows import Rows
 from streamer.feeds.files.summary import Summary
-from streamer.feeds.files.table import Table, from_frame, blocks, magic
+from streamer.feeds.files.table import Table, blocks, from_frame, magic
 from streamer.feeds.settings import FileOptions, MessageSettings
 
 _SUFFIXES = r"(?i)(\.(csv|tsv|txt|dat|parquet|pq|arrow|feather|json|jsonl|ndjson|gz|bz2|xz))+$"
@@ -63,7 +63,9 @@ def read_files(
     reading = Reading()
     for number, path in enumerate(map(Path, paths)):
         try:
-            source = _open(path, options or FileOptions(), messages or MessageSettings())
+            if (source := _open(path, options or FileOptions(), messages or MessageSettings())) is None:
+                reading.summary.notes.setdefault("it has no rows", []).append(path.name)
+                continue
             for decoded, rows, done in source:
                 reading._add(decoded, rows, number, path.name)
                 progress((number + done) / len(paths))
@@ -72,31 +74,36 @@ def read_files(
             raise RefusedError(f"{path}: {cause}") from None
         for note in source.notes:
             reading.summary.notes.setdefault(note, []).append(path.name)
+    progress(1)
     if not reading.summary.ticks:
         raise RefusedError(" ".join([f"no ticks in {', '.join(map(str, paths))}.", *reading.summary.lines()]))
     return reading
 
 
-def _open(path: Path, options: FileOptions, messages: MessageSettings) -> Rows | Recording:
+def _open(path: Path, options: FileOptions, messages: MessageSettings) -> Rows | Recording | None:
     if path.exists() and not path.is_file():
         raise RefusedError("it is a folder or a pipe. Name the files themselves")
     start = magic(path)
-    source: Table | Recording
+    source: Table | Recording | None
     if start.startswith(b"PAR1"):
         source = from_frame(pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False))
     elif start.startswith(b"ARROW1"):
         source = from_frame(pl.scan_ipc(path.absolute(), glob=False, hive_partitioning=False))
     else:
         source = _open_text(path, options, messages)
-    symbol = options.symbol or re.sub(_SUFFIXES, "", path.name) or path.name
-    return source if isinstance(source, Recording) else Rows(source, symbol, options)
+    if not isinstance(source, Table):
+        return source
+    first = next(
+        (piece for piece in source.pieces(range(len(source.names))) if len(piece.origins) or piece.rejects.height), None
+    )
+    return first and Rows(source, first, options.symbol or re.sub(_SUFFIXES, "", path.name) or path.name, options)
 
 
-def _open_text(path: Path, options: FileOptions, messages: MessageSettings) -> Table | Recording:
+def _open_text(path: Path, options: FileOptions, messages: MessageSettings) -> Table | Recording | None:
     start, _ = next(blocks(path), ("", 0))
     if "\0" in start[:1000]:
         raise RefusedError("it is neither UTF-8 text nor Parquet. Unzip it, or save it as CSV UTF-8")
     if not start or start.isspace():
-        raise RefusedError("it is empty")
+        return None
     is_json = re.search(r'(?m)^[ \t]*(\{\s*"|\[\s*[\[{"\d])', start[:1000])
     return from_json(path, messages, options) if is_json else from_delimited(path, start)

@@ -14,8 +14,8 @@ from streamer.feeds.decoder import Decoder, decode_lines, recognise
 from streamer.feeds.files.names import is_known
 from streamer.feeds.files.table import BLOCK, Piece, Table, blocks, open_text
 from streamer.feeds.mapped import set_aside
-from streamer.feeds.shapes import Shape
 from streamer.feeds.settings import FileOptions, MessageSettings
+from streamer.feeds.shapes import Shape
 from streamer.ticks import TICKS
 
 MAX_ARRAY_CHARACTERS = 64 * 2**20

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from streamer.errors import RefusedError
 from streamer.feeds.decoded import Columns, Decoded, parse_is_call, sift
 from streamer.feeds.files.layout import find_layout
 from streamer.feeds.files.numbers import parse_numbers, tidy
@@ -25,11 +24,8 @@ _UNDATED_START, _UNDATED_STEP = int(datetime(2000, 1, 1, tzinfo=UTC).timestamp()
 class Rows:
     """Settles how a table is laid out and spelled, then reads it. `notes` says what was decided on the way."""
 
-    def __init__(self, table: Table, symbol: str, options: FileOptions) -> None:
+    def __init__(self, table: Table, first: Piece, symbol: str, options: FileOptions) -> None:
         self._table, self._symbol, self._options = table, symbol, options
-        first = next(table.pieces(range(len(table.names))), None)
-        if first is None:
-            raise RefusedError("it has no rows")
         sample = [cells.head(_SAMPLE_ROWS) for cells in first.cells]
         layout = find_layout(table.names, sample, options.column)
         self._clock, self._series, self.notes = layout.clock, layout.series, layout.notes
@@ -144,8 +140,6 @@ class Rows:
         if "symbol" not in fields:
             contracts = pl.DataFrame(fields).select(pl.concat_str(names, *terms, separator=" ")).to_series()
             fields["symbol"] = contracts.zip_with(contracts.is_not_null(), names)
-        if "price" in fields and fields.keys() & {"bid", "ask", "iv"}:  # a chain's "last" is stale, or 0 for never
-            fields["price"] = fields["price"].set(fields["underlying"].is_not_null() & (fields["price"] == 0), None)
 
     def _positions(self, names: Sequence[str]) -> list[int]:
         return [fields[name] for fields in self._series.values() for name in names if name in fields]

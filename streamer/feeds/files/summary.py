@@ -27,7 +27,7 @@ class Summary:
         self.skipped += skipped
         self.used += rows - skipped
         if rejects.height:
-            self.used -= rejects["origin"].unique().is_in(ticks["origin"].implode()).not_().sum()
+            self.used -= rejects.join(ticks, on="origin", how="anti")["origin"].n_unique()
         if "underlying" in ticks.columns:
             self.underlyings.update(ticks["underlying"].drop_nulls().unique())
             ticks = ticks.filter(pl.col("underlying").is_null())

@@ -1,0 +1,353 @@
+import bz2
+import gzip
+import json
+import lzma
+import re
+import subprocess
+import sys
+from datetime import UTC, date, datetime, time, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+import typer
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from streamer.commands.options import file_flags
+from streamer.errors import RefusedError
+from streamer.feeds.decoded import join
+from streamer.feeds.files import ordering, table
+from streamer.feeds.files.reader import read_files
+from streamer.feeds.settings import FileOptions, MessageSettings
+from streamer.ticks import TICKS, TIME
+from tests.streamer.feeds.helpers import filled
+
+FIRST, SECOND = datetime(2024, 1, 12, tzinfo=UTC), datetime(2024, 1, 15, tzinfo=UTC)
+ONE = [(FIRST, "X", 1234.5), (SECOND, "X", 1236.25)]
+TWO = [(FIRST, "A", 1.5), (FIRST, "B", 20.0), (SECOND, "A", 2.5), (SECOND, "B", 21.0)]
+with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="X.csv", messages=None, **options):
+        path = tmp_path / name
+        if isinstance(content, pl.DataFrame):
+            content.write_parquet(path)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_files([path], FileOptions(**options), messages)
+
+    return read
+
+
+def prices(reading):
+    return reading.frame().select("time", "symbol", "price").rows()
+
+
+def said(reading):
+    return "\n".join(reading.summary.lines())
+
+
+ONE_SYMBOL = {
+    "plain": "date,close\n2024-01-12,1234.5\n2024-01-15,1236.25",
+    "windows": "\ufeffDATE , Close \r\n2024-01-12 , 1234.5\r\n\r\n,\r\n2024-01-15, 1236.25\r\n",
+    "old mac": "date,close\r2024-01-12,1234.5\r2024-01-15,1236.25\r",
+    "newest first": "date,close\n2024-01-15,1236.25\n2024-01-12,1234.5\n",
+    "yahoo": "Date,Open,High,Low,Close,Adj Close,Volume\n2024-01-12,1,1,1,9,1234.5,5\n2024-01-15,1,1,1,9,1236.25,5\n",
+    "german": "sep=;\nKurse, täglich;\n\nDatum;Schluss\n12.01.2024;1.234,5\n15.01.2024;1.236,25\n",
+    "american": 'Date,Close/Last,Volume\n01/15/2024,"$1,236.25",1.2M\n01/12/2024,"$1,234.50",N/A\n',
+    "titled": "Prices of X,,\nExported,2024-02-01,\n,,\nDate,Open,Close\n12-Jan-24,1,1234.5\n15-Jan-24,1,1236.25\n",
+    "tabs": "<DATE>\t<CLOSE>\n20240112\t1 234,5\n20240115\t1 236,25\n",
+    "day numbers": "Date,Price (USD)\n45303,1234.5\n45306,1236.25\n",
+    "initials": "t,o,h,l,c,v\n1705017600000,1,1,1,1234.5,5\n1705276800000,1,1,1,1236.25,5\n",
+    "no header": "2024-01-12,1234.5\n2024-01-15,1236.25\n",
+    "odd names": ",when,level\n0,2024-01-12,1234.5\n1,2024-01-15,1236.25\n",
+    "quoted breaks": 'date,close,note\n2024-01-12,1234.5,"a,\nb"\n2024-01-15,1236.25,\n',
+    "stray quote": 'date,close,note\n2024-01-12,1234.5,5" disk\n2024-01-15,1236.25,\n',
+    "json lines": '{"Date": "01/12/2024", "Close": 1234.5}\n\n{"Date": "01/15/2024", "Close": "1236.25"}\n',
+    "json array": json.dumps(
+        [{"date": "2024-01-12", "close": 1234.5}, {"date": "2024-01-15", "close": 1236.25}], indent=1
+    ),
+}
+TWO_SYMBOLS = {
+    "long": "Ticker,Date,Last\nA,2024-01-12,1.5\nB,2024-01-12,20\nA,2024-01-15,2.5\nB,2024-01-15,21\n",
+    "by symbol": "sym|ts|px\nA|2024-01-12|1.5\nA|2024-01-15|2.5\nB|2024-01-12|20\nB|2024-01-15|21\n",
+    "wide": ",A,B\n2024-01-12,1.5,20\n2024-01-15,2.5,21\n",
+    "compound": "date,A.Open,A.Close,B.Open,B.Close\n2024-01-12,9,1.5,9,20\n2024-01-15,9,2.5,9,21\n",
+    "yfinance": "Price,Adj Close,Adj Close,Close,Close,Low,Low\nTicker,A,B,A,B,A,B\nDate,,,,,,\n"
+    "2024-01-12,1.5,20,9,9,9,9\n2024-01-15,2.5,21,9,9,9,9\n",
+    "yfinance by ticker": "Ticker,A,A,B,B\nPrice,Close,Volume,Close,Volume\nDate,,,,\n"
+    "2024-01-12,1.5,9,20,9\n2024-01-15,2.5,9,21,9\n",
+}
+
+
+@pytest.mark.parametrize("form", ONE_SYMBOL | TWO_SYMBOLS)
+def test_the_usual_exports_need_no_flags(read, form):
+    reading = read((ONE_SYMBOL | TWO_SYMBOLS)[form])
+    named = {"german": "Schluss", "odd names": "level"}.get(form, "X")
+    assert prices(reading) == (TWO if form in TWO_SYMBOLS else [(when, named, price) for when, _, price in ONE])
+    assert not reading.summary.faults
+    assert all(TICKS[name] == dtype for name, dtype in reading.frame().schema.items())
+
+
+@pytest.mark.parametrize("codec", [gzip, bz2, lzma])
+def test_compression(read, codec):
+    packed = codec.compress(ONE_SYMBOL["plain"].encode())
+    assert prices(read(packed, "X.csv.gz")) == ONE
+    with pytest.raises(RefusedError, match=r"X\.csv"):
+        read(packed[:-12])
+
+
+def test_parquet_types(read):
+    frame = pl.DataFrame({"Date": [date(2024, 1, 12)], "Time": [time(9, 30)], "Ticker": ["A"], "Last": [2], "x": [[1]]})
+    frame = frame.cast({"Ticker": pl.Categorical, "Last": pl.Decimal(9, 2)})
+    reading = read(frame, "[x]*.parquet", timezone="America/New_York")
+    assert prices(reading) == [(FIRST + timedelta(hours=14.5), "A", 2)]
+
+
+@pytest.mark.parametrize(
+    ("content", "flag", "answer", "expected"),
+    [
+        ("date,close\n01/02/2024,2\n", "--date-order", {"date_order": "dmy"}, (datetime(2024, 2, 1, tzinfo=UTC), 2)),
+        ("date;close\n2024-01-12;1.234\n", "--decimal", {"decimal": "comma"}, (FIRST, 1234)),
+        ('date,close\n2024-01-12,"1,234"\n', "--decimal", {"decimal": "comma"}, (FIRST, 1.234)),
+        ("date,last,close\n2024-01-12,1,2\n", "--column price=", {"column": [("price", "CLOSE")]}, (FIRST, 2)),
+        ("date,symbol,a,b\n2024-01-12,X,1,2\n", "--column price=", {"column": [("price", "b")]}, (FIRST, 2)),
+        ("2024-01-12,1,2\n", "--column price=", {"column": [("price", "3")]}, (FIRST, 2)),
+        ("from,to,close\n2024-01-11,2024-01-12,2\n", "--column time=", {"column": [("time", "to")]}, (FIRST, 2)),
+        ("time,close\n45303,2\n", "--time-format", {"time_format": "excel"}, (FIRST, 2)),
+    ],
+)
+def test_what_is_ambiguous_is_asked_and_the_flag_settles_it(read, content, flag, answer, expected):
+    with pytest.raises(RefusedError, match=flag):
+        read(content)
+    assert read(content, **answer).frame().select("time", "price").rows() == [expected]
+
+
+def test_a_row_far_down_can_settle_the_spelling(read):
+    reading = read("date;close\n" + "01/02/2024;1,234\n" * 1500 + "13/02/2024;1,5\n")
+    assert prices(reading)[0] == (datetime(2024, 2, 1, tzinfo=UTC), "X", 1.234)
+
+
+def test_mixed_date_orders_are_refused(read):
+    with pytest.raises(RefusedError, match=r"13/01/2024.*01/14/2024.*--date-order"):
+        read("date,close\n13/01/2024,1\n01/14/2024,1\n")
+
+
+def test_choices_are_stated(read):
+    assert "the price is 'Adj Close'" in said(read(ONE_SYMBOL["yahoo"]))
+    assert prices(read(ONE_SYMBOL["yahoo"], column=[("price", "Close")], symbol="Y"))[0] == (FIRST, "Y", 9)
+    assert "--timezone" in said(read("time,price\n2024-01-12 09:30:00,1\n"))
+    assert "--timezone" not in said(read("time,price\n2024-01-12 09:30:00Z,1\n")) + said(read(ONE_SYMBOL["plain"]))
+    assert "if 'firm' is, give --column symbol=" in said(read("date,firm,price\n2024-01-12,A,1\n"))
+
+
+@pytest.mark.parametrize("row", ["2024-01-12,09:30", "20240112,93000", "2024-01-12 00:00:00,9:30:00 AM"])
+def test_separate_date_and_time_columns(read, row):
+    reading = read(f"Date,Time,Price\n{row},2\n", timezone="Europe/Paris")
+    assert prices(reading) == [(FIRST + timedelta(hours=8.5), "X", 2)]
+
+
+def test_rows_without_a_time_keep_their_order(read):
+    reading = read("close\n3\n1\n2\n")
+    assert reading.frame()["price"].to_list() == [3, 1, 2]
+    assert reading.frame()["time"].n_unique() == 3
+    assert "--column time=" in said(reading)
+
+
+def test_wide_tables_have_holes_and_tickers_that_look_like_names(read):
+    reading = read(
+        "Date,TS,SYM,LOW,7203,Index\n2024-01-12,1.5,,NaN,#N/A,7.5\n2024-01-13,,,,,\n2024-01-15,oops,2.5,3,4,\n"
+    )
+    found = [(symbol, price) for _, symbol, price in prices(reading)]
+    assert found == [("TS", 1.5), ("Index", 7.5), ("SYM", 2.5), ("LOW", 3), ("7203", 4)]
+    assert (reading.summary.used, reading.summary.skipped, reading.summary.faults) == (2, 1, {"unreadable price": 1})
+    chosen = read("date,A,B,C\n2024-01-12,1,2,3\n", column=[("price", "A"), ("price", "C")])
+    assert chosen.summary.symbols == {"A", "C"}
+
+
+def test_the_summary_accounts_for_every_row(read):
+    rows = ["2024-01-12,NA,1", "", "soon,A,1", "2024-01-12,A,dear", "2024-01-12,A,null", "2024-01-12,,1"]
+    reading = read(
+        "\n".join(["date,symbol,price", *rows, "2024-01-12,A,1,234.5", "2024-01-15,A,NaN", "2024-01-15,A,-1"])
+    )
+    assert said(reading).splitlines() == [
+        "Used 3 of 9 rows: 3 ticks of 2 symbols.",
+        "Skipped 1: empty, or not a trade or quote.",
+        "Rejected 1: unreadable time (first in X.csv, row 4: 'soon').",
+        "Rejected 1: unreadable price (first in X.csv, row 5: 'dear').",
+        "Rejected 1: no price (first in X.csv, row 6).",
+        "Rejected 1: no symbol (first in X.csv, row 7).",
+        "Rejected 1: more cells than the header (first in X.csv, row 8).",
+    ]
+    assert sorted(pl.concat(batch.rejects for batch in reading)["origin"]) == [4, 5, 6, 7, 8]
+
+
+@pytest.mark.parametrize(
+    ("header", "names", "symbol"),
+    [
+        ("underlying,optionroot", "SPX,P1", "P1"),
+        ("symbol,exchange", "SPX,W", "SPX 2024-01-31 2700.0 P"),
+        ("contractSymbol,exchange", "SPX240131P02700000,W", "SPX 2024-01-31 2700.0 P"),
+    ],
+)
+def test_option_chains(read, header, names, symbol):
+    terms = "type,expiration,quotedate,strike,bid,ask,impliedvol,delta\n"
+    reading = read(f"{header},{terms}{names},put,01/31/2024,01/12/2024,2700,0,1.5,25,-40\n")
+    expected = {"time": FIRST, "symbol": symbol, "bid": 0, "ask": 1.5, "underlying": "SPX", "strike": 2700}
+    expected |= {"expiry": datetime(2024, 1, 31, tzinfo=UTC), "is_call": False, "delta": -0.4, "iv": 0.25}
+    assert filled(reading.frame(), "origin") == [expected]
+    assert "iv is in percent" in said(reading)
+
+
+def test_recorded_messages_are_recognised_or_mapped(read):
+    match = '{"type": "match", "time": "2024-01-12T00:00:00Z", "product_id": "A", "price": "2", "size": "1"}\n'
+    reading = read('{"type": "subscriptions"}\n' + match + match[:30])
+    assert prices(reading) == [(FIRST, "A", 2)]
+    assert (reading.summary.skipped, reading.summary.faults) == (1, {"malformed": 1})
+    assert "read as coinbase messages" in said(reading)
+    own = MessageSettings(mapping={"fields": {"time": "[0]", "symbol": "[1]", "price": "[2].p"}})
+    assert prices(read('[1705017600, "A", {"p": 2}]\n', messages=own)) == [(FIRST, "A", 2)]
+
+
+def test_equal_times_keep_the_order_in_which_they_happened(read):
+    assert read("ts,price\n1,1\n2,2\n2,3\n3,4\n").frame()["price"].to_list() == [1, 2, 3, 4]
+    assert read("ts,price\n3,4\n2,3\n2,2\n1,1\n").frame()["price"].to_list() == [1, 2, 3, 4]
+
+
+def test_several_files_are_merged_by_time(tmp_path):
+    (tmp_path / "A.csv").write_text("date,close\n2024-01-15,2.5\n2024-01-12,1.5\n")
+    pl.DataFrame({"time": [FIRST, SECOND], "price": [20, 21]}).write_ipc(tmp_path / "B.arrow")
+    (tmp_path / "holiday.csv").write_text("date,close\n")
+    shares = []
+    reading = read_files(sorted(tmp_path.iterdir()), progress=shares.append)
+    assert prices(reading) == TWO
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+    assert "holiday.csv: it has no rows" in said(reading)
+
+
+def test_rows_are_not_lost_between_blocks(read, monkeypatch):
+    monkeypatch.setattr(table, "BLOCK", 300)
+    reading = read("ts,price,note\n" + "".join(f'{row},{row},"one\n2,3\n""four"""\n' for row in range(1, 100)))
+    assert reading.frame()["price"].to_list() == list(range(1, 100))
+    assert reading.summary.rows == 99
+
+
+@with_files
+@given(st.lists(st.lists(st.integers(0, 6), min_size=1, max_size=14), min_size=1, max_size=3), st.booleans())
+def test_ordering_equals_a_stable_sort(monkeypatch, files, descending):
+    monkeypatch.setattr(ordering, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr(ordering, "_BATCH_ROWS", 3)
+    order, expected = ordering.Ordering(), []
+    for number, times in enumerate(files):
+        times = sorted(times, reverse=True) if descending else times
+        rows = [(moment, str(number), row) for row, moment in enumerate(times)]
+        frame = pl.DataFrame(rows, ["time", "symbol", "origin"], orient="row").cast({"time": TIME})
+        for piece in frame.iter_slices(5):
+            order.add(piece, number)
+        expected += rows[::-1] if np.sign(np.diff(times)).sum() < 0 else rows
+    assert join(list(order)).cast({"time": pl.Int64}).rows() == sorted(expected, key=lambda row: row[0])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "no rows"),
+        (b"date,close\n", "no rows"),
+        (b"date,close\nsoon,1\n", "unreadable time"),
+        ("date,close\n".encode("utf-16"), "CSV UTF-8"),
+        (b"PAR1 and nothing", "X.csv"),
+        (b"name,colour\nA,red\n", "--column price="),
+        (b'[{"date": 1', "JSON"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_refused_with_the_cause(read, content, cause):
+    with pytest.raises(RefusedError, match=cause):
+        read(content)
+
+
+def test_a_missing_file_or_a_folder_is_refused(tmp_path):
+    for path, cause in (tmp_path / "gone.csv", "No such file"), (tmp_path, "folder"):
+        with pytest.raises(RefusedError, match=cause):
+            read_files([path])
+
+
+@with_files
+@given(
+    st.sampled_from(list((ONE_SYMBOL | TWO_SYMBOLS).values())),
+    st.lists(
+        st.tuples(st.integers(0, 99), st.integers(0, 9), st.binary(max_size=3) | st.sampled_from([b'"', b",", b"\n"]))
+    ),
+)
+def test_junk_gives_sound_ticks_or_a_refusal(read, text, edits):
+    content = text.encode()
+    for start, length, junk in edits:
+        content = content[:start] + junk + content[start + length :]
+    try:
+        ticks = read(content).frame()
+    except RefusedError:
+        return
+    assert ticks["time"].is_sorted()
+    assert ticks["time"].count() == ticks["symbol"].count() == ticks.height > 0
+
+
+PEAK_MEMORY = """
+import re, sys
+from streamer.errors import RefusedError
+from streamer.feeds.files.reader import read_files
+for path in sys.argv[1:]:
+    try:
+        print(sum(batch.ticks.height for batch in read_files([path])), end=" ")
+    except RefusedError:
+        print("refused", end=" ")
+    print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def outcomes_and_megabytes(paths):
+    output = subprocess.run([sys.executable, "-c", PEAK_MEMORY, *paths], capture_output=True, text=True, check=True)
+    return [(outcome, int(peak) / 1024) for outcome, peak in re.findall(r"(\w+) (\d+)", output.stdout)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_oversized_input_is_refused_in_little_memory(tmp_path):
+    bombs = {
+        "line": gzip.compress(b"1" * 10**7) * 200,
+        "columns": b"a," * 10**6 + b"\n1\n",
+        "short rows": b",".join(b"s%d" % column for column in range(2000)) + b"\n1.5" * 10**6,
+        "nested": b'{"a":' * 500_000,
+        "nested array": b"[" * 10**6,
+        "array": gzip.compress(b"[{}") + gzip.compress(b",{}" * 10**6) * 10 + gzip.compress(b"]"),
+    }
+    for name, content in bombs.items():
+        (tmp_path / name).write_bytes(content)
+    outcomes = outcomes_and_megabytes(tmp_path.iterdir())
+    assert [outcome for outcome, _ in outcomes] == ["refused"] * len(bombs)
+    assert outcomes[-1][1] < 400
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_memory_does_not_grow_with_a_file_in_time_order(tmp_path):
+    for rows in 10**6, 6 * 10**6:
+        times = pl.int_range(rows, eager=True) + 1_700_000_000_000
+        pl.DataFrame({"time": times, "symbol": "A", "price": 1.5}).write_csv(tmp_path / str(rows))
+    (_, small), (ticks, large) = outcomes_and_megabytes(sorted(tmp_path.iterdir()))
+    assert ticks == "6000000"
+    assert large - small < 80  # the extra ticks alone would take 200 MB
+
+
+def test_the_flags_reach_a_command():
+    app, seen = typer.Typer(), []
+
+    @app.command()
+    @file_flags
+    def command(options: FileOptions, bar: str = "10s"):
+        seen.append((options, bar))
+
+    CliRunner().invoke(app, ["--column", "price=Adj Close", "--date-order", "dmy", "--bar", "1m"])
+    assert seen == [(FileOptions(column=[("price", "Adj Close")], date_order="dmy"), "1m")]
+    assert "--timezone: 'Mars'" in str(CliRunner().invoke(app, ["--timezone", "Mars"]).exception)
