@@ -53,15 +53,21 @@ def listed_chain(seed, snapshots, strikes=60, noise=2e-4):
     return ndtr(-moneyness / (0.4 * iv) + 0.2 * iv), iv
 
 
-def quotes_of(delta, iv, expiry=0):
+def black(forward, strike, years, iv, is_call):
+    sign, deviation = np.where(is_call, 1, -1), iv * np.sqrt(years)
+    d1 = np.log(forward / strike) / deviation + deviation / 2
+    return sign * (forward * ndtr(sign * d1) - strike * ndtr(sign * (d1 - deviation)))
+
+
+def quotes_of(delta, iv, expiry=0, wings=0.01):
     """Leaves out the far wings, as the service does."""
-    kept = (delta >= 0.01) & (delta <= 0.99)
+    kept = (delta >= wings) & (delta <= 1 - wings)
     bounds = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
     return Quotes(bounds, np.broadcast_to(expiry, delta.shape)[kept], delta[kept], iv[kept])
 
 
-def watch(delta, iv, budget=5000.0, expiry=0, stamps=None, **settings):
+def watch(delta, iv, budget=5000.0, expiry=0, stamps=None, wings=0.01, **settings):
     model, count = SurfaceModel(**settings), len(delta)
     stamps = np.arange(count) if stamps is None else stamps
-    quotes = quotes_of(delta, iv, expiry)
+    quotes = quotes_of(delta, iv, expiry, wings)
     return model.advance(model.blank(1), np.zeros(count, np.int64), quotes, stamps, np.full(count, float(budget)))
