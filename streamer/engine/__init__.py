@@ -1,0 +1,1 @@
+"""Ticks in, records out: deterministic, with no clock, file or socket."""
