@@ -1,12 +1,13 @@
 """What the public functions ask of their arguments."""
 
 import math
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from detectors.compiled import Floats, compiled
+
+_WHOLE = int, np.integer
 
 
 def as_paths(paths: ArrayLike, name: str = "paths") -> Floats:
@@ -17,12 +18,12 @@ def as_paths(paths: ArrayLike, name: str = "paths") -> Floats:
     if not all_finite(array.ravel()):
         where = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{where} is {array[tuple(where)]}: every value must be finite")
-    return array
+    return array if array.flags.writeable else array.copy()  # numba would compile again for a read-only one
 
 
 def as_whole(value: int, name: str, least: int, most: float = math.inf) -> int:
     """`value` as a plain integer within its limits."""
-    if not (isinstance(value, int | Integral) and least <= value <= most):
+    if not (isinstance(value, _WHOLE) and least <= value <= most):
         limits = f"of {least} or more" if most == math.inf else f"from {least} to {most}"
         raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
     return int(value)

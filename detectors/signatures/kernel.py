@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from detectors.compiled import Floats, compiled, hot
 from detectors.signatures.checks import all_finite, as_paths, as_whole
 from detectors.signatures.goursat import LINEAR, Solver, solve
-from detectors.signatures.lanes import LANES, lane_rows, store
+from detectors.signatures.lanes import LANES, entry, lane_rows, put, write
 from detectors.signatures.threads import share
+from detectors.signatures.tiles import collect, whole_tiles
 
 Static = Literal["linear", "rbf"]
 MAX_DYADIC_ORDER = 10
@@ -40,7 +41,7 @@ def signature_kernel(
     y = x if same else as_paths(y, "y")
     if x.shape[-1] != y.shape[-1]:
         raise ValueError(f"x has {x.shape[-1]} channels and y has {y.shape[-1]}: they must have the same")
-    settings = _width(static, sigma), as_whole(dyadic_order, "dyadic_order", 0, MAX_DYADIC_ORDER), bool(normalise)
+    settings = _width(static, sigma), as_whole(dyadic_order, "dyadic_order", 0, MAX_DYADIC_ORDER)
     if 1 in (x.shape[-2], y.shape[-2]):
         raise ValueError(f"the kernel needs paths of two points or more, not shapes {x.shape} and {y.shape}")
     left, right = x.reshape(-1, *x.shape[-2:]), y.reshape(-1, *y.shape[-2:])
@@ -50,6 +51,8 @@ def signature_kernel(
     gram = np.empty((len(few), len(many)))
     operations = gram.size * x.shape[-2] * y.shape[-2] * (x.shape[-1] + (8 << 2 * settings[1]))
     share(lambda *turn: _fill(gram, few, many, same, *settings, *turn), -(-len(many) // LANES), operations, threads)
+    if normalise:
+        gram *= np.outer(_scales(few, *settings), _scales(many, *settings))
     if not all_finite(gram.ravel()):
         raise OverflowError("the signature kernel overflowed: scale the paths down, to a length of a few units")
     return (gram.T if swap else gram).reshape(x.shape[:-2] + y.shape[:-2])
@@ -67,66 +70,61 @@ def _width(static: Static, sigma: float | None) -> float:
 
 @compiled
 def _fill(
-    gram: Floats,
-    few: Floats,
-    many: Floats,
-    same: bool,
-    sigma: float,
-    order: int,
-    normalise: bool,
-    worker: int,
-    workers: int,
+    gram: Floats, few: Floats, many: Floats, same: bool, sigma: float, order: int, worker: int, workers: int
 ) -> None:
     """Fill this worker's blocks of columns, and their mirror images if the batches are the `same`."""
-    solver, values = _solver(many.shape[1], sigma, order), lane_rows(1)
-    block, single = _block(many), np.empty((few.shape[1], few.shape[2], 1))
-    path = single.reshape(few.shape[1:])
-    row_scales = _scales(few, sigma, order, normalise)
+    solver, path, flat = _solver(many.shape[1], sigma, order), np.empty(few.shape[1:]), gram.reshape(gram.size)
+    rows = _block_rows(many)
     for first in range(worker * LANES, len(many), workers * LANES):
-        columns = many[first : first + LANES]
-        scales = _scales(columns, sigma, order, normalise)
-        _lay_out(columns, block, sigma)
-        for row in range(first + len(columns) if same else len(few)):
-            _lay_out(few[row : row + 1], single, sigma)
-            store(values, 0, solve(solver, path, block))
-            for lane in range(len(columns)):
-                gram[row, first + lane] = values[0, lane] * row_scales[row] * scales[lane]
-        for column in range(first, first + len(columns) if same else first):
+        stop = min(first + LANES, len(many))
+        block = _lay_out(many[first:stop], sigma, rows)
+        for row in range(stop if same else len(few)):
+            if sigma == LINEAR:
+                _from_origin(few[row], path)
+            values = solve(solver, path if sigma == LINEAR else few[row], block)
+            write(flat, row * len(many) + first, stop - first, values)
+        for column in range(first, stop if same else first):
             for row in range(column):
                 gram[column, row] = gram[row, column]
 
 
 @compiled
-def _scales(paths: Floats, sigma: float, order: int, normalise: bool) -> Floats:
-    """1 / √k(path, path) for each path, or ones."""
-    scales = np.ones(len(paths))
-    if normalise:
-        solver, block, values = _solver(paths.shape[1], sigma, order), _block(paths), lane_rows(1)
-        for first in range(0, len(paths), LANES):
-            _lay_out(paths[first : first + LANES], block, sigma)
-            store(values, 0, solve(solver, block, block))
-            for lane in range(min(LANES, len(paths) - first)):
-                scales[first + lane] = math.sqrt(values[0, lane]) / values[0, lane]  # NaN, not 0, after an overflow
-    return scales
+def _scales(paths: Floats, sigma: float, order: int) -> Floats:
+    """1 / √k(path, path) for each path."""
+    solver, rows, out = _solver(paths.shape[1], sigma, order), _block_rows(paths), np.empty(len(paths))
+    for first in range(0, len(paths), LANES):
+        block = _lay_out(paths[first : first + LANES], sigma, rows)
+        write(out, first, len(paths) - first, solve(solver, block, block))
+    for index, value in enumerate(out):
+        out[index] = math.sqrt(value) / value  # NaN, not 0, after an overflow
+    return out
 
 
 @compiled
 def _solver(points: int, sigma: float, order: int) -> Solver:
     cells = points - 1
-    return Solver(sigma, order, lane_rows(cells), lane_rows(cells), lane_rows(cells << order))
+    return Solver(sigma, order, lane_rows(cells), lane_rows(4 * cells), lane_rows(cells << order))
 
 
 @compiled
-def _block(paths: Floats) -> Floats:
+def _block_rows(paths: Floats) -> Floats:
+    return lane_rows(whole_tiles(paths.shape[1] * paths.shape[2]))
+
+
+@compiled
+def _lay_out(paths: Floats, sigma: float, rows: Floats) -> Floats:
+    """Up to `LANES` paths as a block in `rows`."""
     _, points, channels = paths.shape
-    return lane_rows(points * channels).reshape(points, channels, LANES)
+    collect(paths.reshape(paths.size), points * channels, rows)
+    block = rows[: points * channels].reshape(points, channels, LANES)
+    if sigma == LINEAR:
+        _from_origin(block, block)
+    return block
 
 
 @hot
-def _lay_out(paths: Floats, block: Floats, sigma: float) -> None:
+def _from_origin(path: Floats, out: Floats) -> None:
     """The linear kernel ignores where a path starts, and loses digits unless that is the origin."""
-    for lane in range(len(paths)):
-        for channel in range(paths.shape[2]):
-            origin = paths[lane, 0, channel] if sigma == LINEAR else 0.0
-            for point in range(paths.shape[1]):
-                block[point, channel, lane] = paths[lane, point, channel] - origin
+    for point in range(len(path) - 1, -1, -1):
+        for channel in range(path.shape[1]):
+            put(out[point], channel, entry(path[point], channel) - entry(path[0], channel))

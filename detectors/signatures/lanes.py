@@ -20,6 +20,7 @@ from detectors.compiled import Floats, compiled, hot
 
 LANES = 16
 Lanes = Any
+Four = tuple[Lanes, Lanes, Lanes, Lanes]  # about as many as stay in registers through a loop
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
@@ -240,6 +241,19 @@ def log2(value: Lanes) -> Lanes:
     for coefficient in _ARTANH[1:]:
         series = series * (ratio * ratio) + coefficient
     return exponent + ratio * series
+
+
+@hot
+def load_four(rows: Floats, first: int, gap: int) -> Four:
+    return load(rows, first), load(rows, first + gap), load(rows, first + 2 * gap), load(rows, first + 3 * gap)
+
+
+@hot
+def store_four(rows: Floats, first: int, values: Four) -> None:
+    store(rows, first, values[0])
+    store(rows, first + 1, values[1])
+    store(rows, first + 2, values[2])
+    store(rows, first + 3, values[3])
 
 
 def aligned_zeros(*shape: int) -> Floats:

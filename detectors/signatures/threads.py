@@ -16,7 +16,7 @@ _WORTH_A_THREAD = 2_000_000  # multiply-adds: fewer take about as long as waking
 def share(work: Callable[[int, int], object], parts: int, operations: int, threads: int | None) -> None:
     """Call `work(worker, workers)` once on each of as many threads as a job of `parts` parts is worth."""
     allowed = _CORES if threads is None else as_whole(threads, "threads", 1)
-    workers = max(1, min(allowed, parts, operations // _WORTH_A_THREAD))
+    workers = min(allowed, parts, operations // _WORTH_A_THREAD) or 1
     others = [_pool().submit(work, worker, workers) for worker in range(1, workers)]
     work(0, workers)
     for other in others:

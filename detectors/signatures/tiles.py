@@ -5,6 +5,16 @@ from detectors.signatures.lanes import LANES, load, read, store, transpose, writ
 
 
 @hot
+def collect(flat: Floats, count: int, rows: Floats) -> None:
+    """Fill the lanes of `rows` with the successive runs of `count` floats in `flat`, then zeros to a tile's end."""
+    for tile in range(0, count, LANES):
+        for lane in range(LANES):
+            at = lane * count + tile
+            store(rows, tile + lane, read(flat, at, min(count - tile, len(flat) - at)))
+        transpose(rows, tile)
+
+
+@hot
 def collect_steps(points: Floats, channels: int, firsts: Integers, stops: Integers, rows: Floats) -> None:
     """Fill each lane of `rows` with the steps from the flat `points[first:stop]`, then zeros to a tile's end."""
     for tile in range(0, len(rows), LANES):

@@ -11,11 +11,10 @@ import numpy as np
 
 from detectors.compiled import Floats, Integers, hot
 from detectors.signatures.algebra import MAX_DEPTH
-from detectors.signatures.lanes import Lanes, load, store
+from detectors.signatures.lanes import Four, Lanes, load, load_four, store, store_four
 
 STEPS = 16  # for each walk of the tree
 _RECIPROCALS = 1 / np.arange(2, MAX_DEPTH + 2)
-Four = tuple[Lanes, Lanes, Lanes, Lanes]  # of successive steps: that many stay in registers
 
 
 @lru_cache
@@ -56,15 +55,11 @@ def walk(
             continue
         total = load(sums, row)
         for step in range(0, count, 4):
-            moves = _load_four(steps, step * channels + letter, channels)
-            totals, total = _running(total, _load_four(parent, step, 1), moves)
+            moves = load_four(steps, step * channels + letter, channels)
+            totals, total = _running(total, load_four(parent, step, 1), moves)
             for longer in range(depth - level):
                 at = longer * STEPS + step
-                a, b, c, d = _handed(totals, _load_four(parent, at + STEPS, 1), moves, _RECIPROCALS[longer])
-                store(own, at, a)
-                store(own, at + 1, b)
-                store(own, at + 2, c)
-                store(own, at + 3, d)
+                store_four(own, at, _handed(totals, load_four(parent, at + STEPS, 1), moves, _RECIPROCALS[longer]))
         store(sums, row, total)
         word += 1
 
@@ -79,25 +74,20 @@ def _advance_twigs(
     """
     one, two, twins_leaf = load(sums, row), load(sums, row + twin), leaf + twin * channels
     for step in range(0, count, 4):
-        at, near, far = step * channels, _load_four(parent, step, 1), _load_four(parent, STEPS + step, 1)
-        moves = _load_four(steps, at + letter, channels)
+        at, near, far = step * channels, load_four(parent, step, 1), load_four(parent, STEPS + step, 1)
+        moves = load_four(steps, at + letter, channels)
         totals, one = _running(one, near, moves)
         first = _handed(totals, far, moves, 0.5)
-        moves = _load_four(steps, at + letter + twin, channels)
+        moves = load_four(steps, at + letter + twin, channels)
         totals, two = _running(two, near, moves)
         second = _handed(totals, far, moves, 0.5)
         for last in range(channels):
-            moves = _load_four(steps, at + last, channels)
+            moves = load_four(steps, at + last, channels)
             left, right = load(sums, leaf + last), load(sums, twins_leaf + last)
             store(sums, leaf + last, left + _dot(first, moves))
             store(sums, twins_leaf + last, right + _dot(second, moves))
     store(sums, row, one)
     store(sums, row + twin, two)
-
-
-@hot
-def _load_four(rows: Floats, first: int, gap: int) -> Four:
-    return load(rows, first), load(rows, first + gap), load(rows, first + 2 * gap), load(rows, first + 3 * gap)
 
 
 @hot

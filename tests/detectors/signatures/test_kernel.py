@@ -73,6 +73,13 @@ def test_symmetry_and_threads_change_nothing(normalise):
     assert_allclose(gram, signature_kernel(x, x.copy(), normalise=normalise, threads=2), atol=1e-11)
 
 
+def test_takes_read_only_and_strided_arrays():
+    x = walks(3, 9, 2)
+    x.flags.writeable = False
+    expected = signature_kernel(x.tolist(), x[:, ::2].tolist(), "linear")
+    assert_array_equal(signature_kernel(x, x[:, ::2], "linear"), expected)
+
+
 def test_biased_mmd_is_the_distance_between_mean_signatures():
     x, y = walks(5, 6, 2), walks(4, 6, 2, seed=1)
     gap = signature(x, 10).mean(axis=0) - signature(y, 10).mean(axis=0)
