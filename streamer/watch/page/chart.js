@@ -1,0 +1,99 @@
+// One SVG line chart. Rows are evenly spaced along x, so nights and weekends take no room.
+
+const MARGIN = { left: 8, right: 62, top: 22, bottom: 22 };
+
+function roundTicks(low, high, count) {
+  const least = (high - low) / count;
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= least);
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
+}
+
+function extent(values, ceiling) {
+  const low = Math.min(...values);
+  const high = Math.min(Math.max(...values), ceiling);
+  const room = (high - low) * 0.06 || Math.abs(high) * 0.01 || 1;
+  return [low - room, high + room];
+}
+
+function timeLabel(rows) {
+  const days = (rows.at(-1).time - rows[0].time) / 864e5;
+  if (days > 30 || rows[0].time % 864e5 + rows.at(-1).time % 864e5 === 0) return (row) => day(row.time);
+  return days > 0.5 ? (row) => moment(row.time).slice(5, 16) : (row) => clock(row.time);
+}
+
+// lines: [{field, name, style}]. band: {low, high, name, style}, two fields to fill between.
+// behind(frame) draws under the lines. onZoom(first, last) hears of a drag across the rows.
+function chart({ title, rows, lines, band, width, height, format = precise, ceiling = Infinity, behind, onZoom, label }) {
+  const fields = [...lines.map((line) => line.field), ...(band ? [band.low, band.high] : [])];
+  const values = rows.flatMap((row) => fields.map((field) => row[field])).filter((value) => value != null);
+  if (!values.length) return null;
+
+  const [low, high] = extent(values, ceiling);
+  const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
+  const step = (right - left) / rows.length;
+  const x = (index) => left + (index + 0.5) * step;
+  const y = (value) => bottom - ((Math.min(value, high) - low) / (high - low)) * (bottom - top);
+  const indexAt = (event) => Math.max(0, Math.min(rows.length - 1, Math.floor((event.offsetX - left) / step)));
+
+  const stretches = (field) => runsOf(rows, (row) => row[field] != null).filter((run) => run.key);
+  const points = (field, { first, last }) =>
+    rows.slice(first, last + 1).map((row, index) => `${x(first + index).toFixed(1)},${y(row[field]).toFixed(1)}`);
+  // "h0" gives a lone point a length, so that its round cap shows.
+  const stroke = (field) => stretches(field).map((run) => `M${points(field, run).join("L")}h0`).join("");
+  const area = () =>
+    stretches(band.low).map((run) => `M${[...points(band.high, run), ...points(band.low, run).reverse()].join("L")}Z`).join("");
+
+  const name = label ?? timeLabel(rows);
+  const every = Math.ceil((label ? 40 : 130) / step);
+  const axes = [
+    roundTicks(low, high, height / 38).map((value) => [
+      svg("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }),
+      svg("text", { x: right + 6, y: y(value) + 4 }, format(value)),
+    ]),
+    rows.map((row, index) =>
+      index % every === Math.floor(every / 2) &&
+      svg("text", { x: x(index), y: height - 6, "text-anchor": "middle" }, name(row))),
+  ];
+
+  const legend = html("span", { class: "legend" });
+  const read = (row, where) => legend.replaceChildren(
+    html("span", {}, where),
+    ...lines.map((line) => html("span", {}, html("i", { class: line.style }), `${line.name} `, html("b", {}, format(row[line.field])))),
+    band ? html("span", {}, html("i", { class: band.style }), band.name) : "",
+  );
+  const resting = () => (label ? read({}, "") : read(rows.at(-1), ""), legend.classList.toggle("bare", Boolean(label)));
+  resting();
+
+  const cursor = svg("rect", { class: "cursor", y: top, height: bottom - top, width: 0 });
+  let dragged = null;
+  const pointer = {
+    onpointermove(event) {
+      const index = indexAt(event);
+      fill(cursor, { x: x(Math.min(index, dragged ?? index)), width: Math.abs(index - (dragged ?? index)) * step + 1 }, []);
+      legend.classList.remove("bare");
+      read(rows[index], label ? label(rows[index]) : moment(rows[index].time));
+    },
+    onpointerleave() {
+      dragged = null;
+      cursor.setAttribute("width", 0);
+      resting();
+    },
+    onpointerdown: (event) => void (dragged = onZoom ? indexAt(event) : null),
+    onpointerup(event) {
+      const [first, last] = [dragged ?? indexAt(event), indexAt(event)].sort((a, b) => a - b);
+      dragged = null;
+      if (last - first > 4) onZoom(rows[first].time, rows[last].time);
+    },
+  };
+
+  return html("figure", {},
+    html("figcaption", {}, html("h3", {}, title), legend),
+    svg("svg", { width, height, role: "img", "aria-label": title, ...pointer },
+      behind?.({ x, step, top, bottom }),
+      axes,
+      band && svg("path", { class: band.style, d: area() }),
+      lines.map((line) => svg("path", { class: `line ${line.style}`, d: stroke(line.field) })),
+      cursor));
+}

@@ -1,0 +1,136 @@
+// One stream in detail: its last change in words, then its charts.
+
+const HUES = ["#3d8bfd", "#f08c2e", "#2fb380", "#c45fd6", "#d9b310", "#20b5c9", "#e2597b", "#8a94f0"];
+const STATES = {
+  warming: "Warming up: too few bars to score yet.",
+  stale: "No ticks are arriving, so a change would go unseen.",
+};
+
+// Behind the price: each regime in its own colour, so that a return to a known one is plain to see.
+const regimeShades = (bars) => ({ x, step, top, bottom }) =>
+  runsOf(bars, (bar) => bar.regime).filter((run) => run.key != null).map(({ key, first, last }) => {
+    const [left, width] = [x(first) - step / 2, (last - first + 1) * step];
+    const label = bars[last].regime_label ?? "";
+    const fitting = [label, label.split(",")[0]].find((text) => text.length * 6.5 < width);
+    return svg("g", { class: "regime", style: `--hue: ${HUES[key % HUES.length]}` },
+      svg("rect", { x: left, width, y: top - 18, height: bottom - top + 18 }),
+      svg("text", { x: left + 5, y: top - 5 }, fitting));
+  });
+
+// Behind the score: each alert, shaded from the change's onset until it was raised, and a strip for the states.
+const alertMarks = (bars, alerts) => ({ x, step, top, bottom }) => {
+  const at = (time) => x(bars.findIndex((bar) => bar.time >= time));
+  let labelled = -Infinity;
+  const marks = alerts.filter(({ time }) => time >= bars[0].time && time <= bars.at(-1).time).map((alert) => {
+    const [onset, raised] = [at(alert.onset), at(alert.time)];
+    const fits = raised - labelled > 80;
+    labelled = raised;
+    return svg("g", { class: alert.severity },
+      svg("rect", { class: "span", x: onset, width: raised - onset + 1, y: top, height: bottom - top }),
+      svg("path", { class: "mark", d: `M${raised},${top - 3}l-4,-7h8z` }),
+      fits && svg("text", { x: raised - 8, y: top - 4, "text-anchor": "end" }, alert.cause));
+  });
+  const strips = runsOf(bars, (bar) => bar.state).filter((run) => run.key !== "watching").map(({ key, first, last }) => {
+    const [left, width] = [x(first) - step / 2, (last - first + 1) * step];
+    return svg("rect", { class: `mark ${key}`, x: left, width, y: bottom + 1, height: 2 });
+  });
+  return [marks, strips];
+};
+
+function alertCard(alert, onclick) {
+  return html("button", { class: `alert ${alert.severity}`, onclick },
+    html("span", {}, html("b", {}, alert.stream), html("span", { class: "pill" }, alert.cause), html("small", {}, moment(alert.time))),
+    html("p", {}, alert.message));
+}
+
+function headline(state, alert) {
+  if (STATES[state] && !(alert && state === "warming")) return html("div", { class: `headline ${state}` }, html("p", {}, STATES[state]));
+  if (!alert) return html("div", { class: "headline" }, html("p", {}, "No change reported."));
+  return html("div", { class: `headline ${alert.severity}` },
+    html("p", {}, alert.message),
+    html("small", {}, `A ${alert.severity} change in ${alert.cause}, reported ${moment(alert.time)} UTC`));
+}
+
+function priceAndScore(bars, alerts, shared) {
+  const limit = Math.max(...bars.map((bar) => bar.threshold ?? 0));
+  return [
+    chart({
+      ...shared, title: "Price, shaded by regime", rows: bars, height: 230, behind: regimeShades(bars),
+      lines: [{ field: "price", name: "close", style: "ink" }],
+    }),
+    chart({
+      ...shared, title: "Score", rows: bars, height: 170, format: tenths, behind: alertMarks(bars, alerts),
+      ceiling: 2 * limit, // one huge score must not flatten the rest
+      lines: [
+        { field: "score", name: "score", style: "thin" },
+        { field: "score_ema", name: "EMA", style: "accent" },
+        { field: "threshold", name: "threshold", style: "limit" },
+      ],
+    }),
+  ];
+}
+
+function forecastView(bars, forecasts, latest, shared) {
+  if (!latest) return null;
+  const byTime = new Map(forecasts.map((row) => [row.time, row]));
+  const similar = latest.similar_times?.length ? ` Most similar past: ${latest.similar_times.slice(0, 3).map(moment).join(", ")}.` : "";
+  return html("section", {},
+    chart({
+      ...shared, title: `Volatility over ${latest.horizon} bars`, height: 150, format: percent,
+      rows: bars[0]?.bars > 1 ? forecasts : bars.map(({ time }) => byTime.get(time) ?? { time }), // in line with the price
+      band: { low: "low", high: "high", name: "band", style: "band" },
+      lines: [{ field: "realised", name: "last", style: "ink" }, { field: "volatility", name: "next", style: "accent" }],
+    }),
+    html("small", {}, `The band held ${percent(latest.coverage)} of recent outcomes. Skill against an EWMA: ${percent(latest.skill)}.${similar}`));
+}
+
+function surfaceView(patches, snapshots, shared) {
+  if (!patches.length) return null;
+  const twoErrors = (patch, sign) => (patch.slope_error == null ? null : patch.slope + sign * 2 * patch.slope_error);
+  const across = {
+    rows: patches.map((patch) => ({ ...patch, low: twoErrors(patch, -1), high: twoErrors(patch, 1) })),
+    width: shared.width > 700 ? shared.width / 2 - 10 : shared.width, height: 180, label: (patch) => `Δ${rough(patch.delta)}`,
+  };
+  return [
+    html("div", { class: "pair" },
+      chart({
+        ...across, title: "Smile", format: percent,
+        lines: [{ field: "iv", name: "now", style: "ink" }, { field: "forecast", name: "next", style: "accent" }],
+      }),
+      chart({
+        ...across, title: "Persistence of shocks", format: rough,
+        band: { low: "low", high: "high", name: "±2 errors", style: "band" },
+        lines: [{ field: "slope", name: "slope", style: "accent" }],
+      })),
+    chart({
+      ...shared, title: "Implied volatility less its forecast", rows: snapshots, height: 130, format: percent,
+      lines: [{ field: "residual", name: "mean residual", style: "second" }],
+    }),
+  ];
+}
+
+// tables: this stream's rows, by table. focus: {range, alert}, both optional. onFocus hears of a new one.
+function streamView(name, tables, width, focus, onFocus) {
+  const { range = [-Infinity, Infinity], alert = tables.alerts.at(-1) } = focus;
+  const within = (rows) => rows.filter(({ time }) => time >= range[0] && time <= range[1]);
+  const [latest] = tables.score;
+  const bars = within(tables.scores);
+  const shared = { width, onZoom: (...zoomed) => onFocus({ ...focus, range: zoomed }) };
+  const thinned = bars[0]?.bars > 1 ? `${bars[0].bars} bars a point · ` : "";
+  return [
+    html("div", { class: "heading" },
+      html("h1", {}, name),
+      html("span", { class: `pill ${latest.state}` }, latest.state),
+      latest.regime_label && html("span", { class: "pill" }, latest.regime_label),
+      latest.resembles && html("span", { class: "pill" }, `resembles ${latest.resembles}`),
+      html("small", {}, `${thinned}last bar ${moment(latest.time)} UTC`),
+      focus.range && html("button", { onclick: () => onFocus({}) }, "Zoom out")),
+    headline(focus.alert ? null : latest.state, alert),
+    priceAndScore(bars, tables.alerts, shared),
+    surfaceView(tables.surface, within(tables.surfaces), shared),
+    forecastView(bars, within(tables.forecasts), tables.forecast[0], shared),
+    tables.alerts.length > 0 && html("section", {},
+      html("h2", {}, `Alerts of ${name}`),
+      tables.alerts.toReversed().map((each) => alertCard(each, () => onFocus({ alert: each })))),
+  ];
+}
