@@ -38,8 +38,8 @@ class Avro:
         """Raises `ValueError` if the message is at fault. One that is not in the wire format is taken to be JSON."""
         if message[0] != 0:
             return message
-        if len(message) < 5:
-            raise ValueError("too short to hold a schema's id")
+        if len(message) < 5 or message[1] > 127:  # a registry answers a negative id as it does a wrong URL
+            raise ValueError("no schema's id")
         schema = self._schema(int.from_bytes(message[1:5]))
         if schema is None:
             return message[5:]

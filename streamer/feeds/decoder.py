@@ -9,16 +9,17 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from streamer.feeds.decoded import NO_REJECTS, Decoded, join
+from streamer.feeds.decoded import Decoded, join
 from streamer.feeds.mapped import Envelopes, Mapped, faults_as_rejects
 from streamer.feeds.settings import Mapping, MessageSettings, Preset, steps
 from streamer.feeds.shapes import Parsed, Shape
 
 MAX_MESSAGE_BYTES = 4 * 2**20
 
-_CHATTER = rb"(heartbeats?|ping|pong|ack|(un)?subscri\w+)"
-_NOT_MEANT_AS_A_TICK = re.compile(
-    rb'\s*("?%b"?\s*)?\Z|.{0,200}?("(type|event|op|method|channel)"\s*:\s*"%b"|"%b"\s*:)' % ((_CHATTER,) * 3),
+# Spares a message that would be rejected, if it is empty, a bare word, or has the word as its type or first key.
+_WORD = rb"(heartbeats?|ping|pong|ack|(un)?subscri\w+)"
+_CHATTER = re.compile(
+    rb'\s*("?%b"?\s*)?\Z|.{0,200}?("(type|event|op|method|channel)"\s*:\s*"%b"|\{\s*"%b"\s*:)' % (_WORD, _WORD, _WORD),
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -54,33 +55,31 @@ class Decoder:
         """
         positions = pl.Series("origin", np.arange(len(values)))
         messages, faults = self._as_json(values)
-        envelopes = Envelopes(keys, topic, timestamps)
-        if self._selector is None:
-            read = [self._kinds[0].read(messages, positions, envelopes)]
-        else:
-            parsed = self._selector.parse(messages)
-            # JSON of another shape is simply another kind of message.
-            faults = {
-                row: each for row, each in parsed.faults.items() if not _is_other_kind(messages[row], each)
-            } | faults
-            read = [
-                kind.read(list(map(messages.__getitem__, chosen.to_list())), chosen, envelopes)
-                for kind, chosen in zip(self._kinds, self._choose(parsed, positions), strict=True)
-                if len(chosen)
-            ]
-        ticks = read[0][0] if len(read) == 1 else join([ticks for ticks, _ in read]).sort("origin", maintain_order=True)
-        rejects = _real_rejects([rejects for _, rejects in read if rejects.height], messages)
-        if faults:
+        ticks, rejects = self._read(messages, positions, Envelopes(keys, topic, timestamps))
+        if rejects.height:
+            rejects = rejects.filter(pl.Series([not _CHATTER.match(messages[row]) for row in rejects["origin"]]))
+        if rejects.height or faults:
             rejects = pl.concat([rejects, faults_as_rejects(positions, faults)]).sort("origin", maintain_order=True)
         answered = np.zeros(len(values), np.bool_)
+        answered[ticks["origin"].to_numpy()] = answered[rejects["origin"].to_numpy()] = True
         offsets = pl.Series("origin", origins, dtype=pl.Int64)
-        frames = []
-        for frame in ticks, rejects:
-            if frame.height:
-                answered[frame["origin"].to_numpy()] = True
-                frame = frame.clone().replace_column(frame.get_column_index("origin"), offsets.gather(frame["origin"]))
-            frames.append(frame)
-        return Decoded(frames[0], frames[1], skipped=len(values) - int(answered.sum()))
+        return Decoded(_locate(ticks, offsets), _locate(rejects, offsets), skipped=len(values) - int(answered.sum()))
+
+    def _read(
+        self, messages: Sequence[bytes], positions: pl.Series, envelopes: Envelopes
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        if self._selector is None:
+            return self._kinds[0].read(messages, positions, envelopes)
+        parsed = self._selector.parse(messages)
+        read = [
+            kind.read(list(map(messages.__getitem__, chosen.to_list())), chosen, envelopes)
+            for kind, chosen in zip(self._kinds, self._choose(parsed, positions), strict=True)
+            if len(chosen)
+        ]
+        # Sound JSON of another shape is simply another kind of message.
+        broken = {row: fault for row, fault in parsed.faults.items() if not isinstance(fault, msgspec.ValidationError)}
+        ticks = join([ticks for ticks, _ in read]).sort("origin", maintain_order=True)
+        return ticks, pl.concat([faults_as_rejects(positions, broken), *(rejects for _, rejects in read)])
 
     def _as_json(self, values: Sequence[bytes | None]) -> tuple[Sequence[bytes], dict[int, Exception]]:
         """A message that is absent or cannot be used becomes empty, which is skipped."""
@@ -141,12 +140,6 @@ def _condition(mapping: Mapping) -> pl.Expr:
     return pl.all_horizontal(True, *tests)
 
 
-def _is_other_kind(message: bytes, fault: Exception) -> bool:
-    return isinstance(fault, msgspec.ValidationError) or bool(_NOT_MEANT_AS_A_TICK.match(message))
-
-
-def _real_rejects(frames: list[pl.DataFrame], messages: Sequence[bytes]) -> pl.DataFrame:
-    if not frames:
-        return NO_REJECTS
-    rejects = pl.concat(frames).sort("origin", "detail")
-    return rejects.filter(pl.Series([not _NOT_MEANT_AS_A_TICK.match(messages[row]) for row in rejects["origin"]]))
+def _locate(frame: pl.DataFrame, offsets: pl.Series) -> pl.DataFrame:
+    """Turn each origin from a position in the batch into its message's offset."""
+    return frame.clone().replace_column(frame.get_column_index("origin"), offsets.gather(frame["origin"]))

@@ -40,8 +40,8 @@ class Envelopes:
         if name == "@topic":
             return pl.repeat(self.topic, len(positions), eager=True)
         if name == "@key":
-            keys = [key and key.decode(errors="replace") for key in self.keys]
-            return pl.Series([key or None for key in keys], dtype=pl.String).gather(positions)
+            texts: dict[bytes | None, str] = {key: key.decode(errors="replace") for key in set(self.keys) if key}
+            return pl.Series(list(map(texts.get, self.keys)), dtype=pl.String).gather(positions)
         stamps = pl.Series(self.timestamps, dtype=pl.Int64).gather(positions)
         return stamps.set(stamps < 0, None).cast(pl.Datetime("ms", "UTC"))  # Kafka writes -1 for none
 
@@ -110,6 +110,8 @@ class Mapped:
 
 
 def faults_as_rejects(positions: pl.Series, faults: dict[int, Exception]) -> pl.DataFrame:
+    if not faults:
+        return NO_REJECTS
     details = [
         "nested too deeply" if isinstance(fault, RecursionError) else str(fault)[:200] for fault in faults.values()
     ]

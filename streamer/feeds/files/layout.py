@@ -68,6 +68,7 @@ class _Finder:
         if fields.keys() & {"price", "iv"} or fields.keys() >= {"bid", "ask"} or self.chosen.keys() & PRICES:
             return {None: fields}
         counters = [at for at in self.found.get("counter", ()) if not self._has_fractions(at)]
+        counters += [0] * self._counts_rows(0)
         used = {*clock.values(), *counters, *self.found.get("symbol", ())}
         numeric = [at for at in range(len(self.names)) if at not in used and self._is_numeric(at)]
         ranges = self.found.get("range", [])
@@ -82,6 +83,7 @@ class _Finder:
 
     def _clock(self) -> Fields:
         clock: Fields = {name: self.found[name][0] for name in ("date", "time") if name in self.found}
+        clock = {name: at for name, at in clock.items() if name in self.chosen or not self._counts_rows(at)}
         if len(clock) == 2 and not self._is_time_of_day(clock["time"]):
             del clock["time" if self.chosen.keys() & {"date", "time"} == {"date"} else "date"]
         if len(self.found.get("time", ())) > 1 and "time" in clock:
@@ -153,6 +155,10 @@ class _Finder:
             return True
         text = self._text(position)
         return _most(parse_numbers(text, "point")[0].is_not_null() | parse_numbers(text, "comma")[0].is_not_null())
+
+    def _counts_rows(self, position: int) -> bool:
+        text = self._text(position).to_list()
+        return len(text) > 3 and any(text == [str(start + row) for row in range(len(text))] for start in (0, 1))
 
     def _has_fractions(self, position: int) -> bool:
         return self._text(position).str.contains(r"^\d{1,8}[.,]\d*[1-9]").any()

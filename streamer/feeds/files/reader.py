@@ -101,7 +101,7 @@ def _open(path: Path, options: FileOptions, messages: MessageSettings) -> Rows |
 
 def _open_text(path: Path, options: FileOptions, messages: MessageSettings) -> Table | Recording | None:
     start, _ = next(blocks(path), ("", 0))
-    if "\0" in start[:1000]:
+    if start.count("\0", 0, 1000) > 3:
         raise RefusedError("it is neither UTF-8 text nor Parquet. Unzip it, or save it as CSV UTF-8")
     if not start or start.isspace():
         return None

@@ -1,7 +1,6 @@
 """A table's rows as ticks."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
@@ -9,16 +8,15 @@ import polars as pl
 from streamer.feeds.decoded import Columns, Decoded, parse_is_call, sift
 from streamer.feeds.files.layout import find_layout
 from streamer.feeds.files.numbers import parse_numbers, tidy
-from streamer.feeds.files.spelling import find_date_order, find_decimal_mark, find_time_format
+from streamer.feeds.files.spelling import find_date_order, find_decimal_mark, find_time_format, is_time_of_day
 from streamer.feeds.files.table import Piece, Table
 from streamer.feeds.settings import NUMBERS, PRICES, DecimalMark, FileOptions
 from streamer.feeds.times import SHORT_DATE, parse_times
-from streamer.ticks import TIME
 
 _SAMPLE_ROWS = 1000
 _SIZES = ("size", "bid_size", "ask_size")
 _PERCENT_ABOVE = {"iv": 4.0, "delta": 1.5}  # for the middle value of a column
-_UNDATED_START, _UNDATED_STEP = int(datetime(2000, 1, 1, tzinfo=UTC).timestamp()) * 10**9, 60 * 10**9
+_UNDATED_DAY = np.datetime64("2000-01-03")
 
 
 class Rows:
@@ -32,6 +30,7 @@ class Rows:
         self._fields = dict.fromkeys(name for fields in self._series.values() for name in fields)
         self._wanted = sorted({*self._clock.values(), *self._positions(list(self._fields))})
         self._time_format, self._expiry_format = options.time_format, None
+        self._is_one_day = len(self._clock) == 1 and all(is_time_of_day(sample[at]) for at in self._clock.values())
         if len(self._clock) == 1 and not self._time_format:
             (position,) = self._clock.values()
             self._time_format = find_time_format(sample[position], table.names[position])
@@ -102,9 +101,10 @@ class Rows:
     def _times(self, cells: dict[int, pl.Series], rows: int) -> tuple[pl.Series, pl.Series]:
         """As written, and as read."""
         if not self._clock:
-            numbers = pl.int_range(self._undated_rows, self._undated_rows + rows, eager=True)
+            minutes = np.arange(self._undated_rows, self._undated_rows + rows).astype("timedelta64[m]")
             self._undated_rows += rows
-            return numbers.clear(rows), (_UNDATED_START + numbers * _UNDATED_STEP).cast(TIME)
+            times = parse_times(pl.Series((_UNDATED_DAY + minutes).astype("datetime64[ms]")))
+            return times.clear(rows), times
         written = self._written_times(cells)
         times = self._parse_times(written, self._time_format)
         if times.null_count() > written.null_count():
@@ -114,7 +114,8 @@ class Rows:
 
     def _written_times(self, cells: dict[int, pl.Series] | list[pl.Series]) -> pl.Series:
         if len(self._clock) == 1:
-            return cells[next(iter(self._clock.values()))]
+            written = cells[next(iter(self._clock.values()))]
+            return f"{_UNDATED_DAY} " + written.cast(pl.String) if self._is_one_day else written
         date, clock = (cells[self._clock[name]].cast(pl.String).str.strip_chars() for name in ("date", "time"))
         date = date.str.replace(r"[ T]00:00:00(\.0+)?$", "")
         return date + " " + clock.str.replace(r"^(\d{5}|\d{8})$", "0$1").str.replace("^0$", "000000")
@@ -166,7 +167,9 @@ class Rows:
         return any(2 * (size > _PERCENT_ABOVE[name]).sum() > (size > 0).sum() for size in sizes)
 
     def _note_clock(self, sample: list[pl.Series]) -> None:
-        if not self._clock:
+        if self._is_one_day:
+            self.notes.append(f"its times have no date, and are all put on {_UNDATED_DAY}")
+        elif not self._clock:
             self.notes.append("no column holds a time, so rows are a minute apart; name one with --column time=NAME")
         elif not self._options.timezone:
             written = self._written_times(sample).drop_nulls().head(20)

@@ -18,7 +18,16 @@ _PACKED_FORMS = {"": "%Y%m%d", r"\d{4}": "%Y%m%d%H%M", r"\d{6}": "%Y%m%d%H%M%S"}
 
 def find_date_order(pieces: Iterable[pl.Series]) -> DateOrder | None:
     question = "has the day or the month first? Say which with --date-order dmy or --date-order mdy"
-    return _settle(pieces, date_orders, question)
+    return _settle(map(_refuse_year_first, pieces), date_orders, question)
+
+
+def _refuse_year_first(dates: pl.Series) -> pl.Series:
+    """24-01-15 reads well as the 24th, but then the year would change more often than the day."""
+    ends = dates.str.extract_groups(r"^\s*(\d\d)[-/.](?:0\d|1[0-2])[-/.](\d\d)\b").struct.unnest().drop_nulls()
+    first, last = ends
+    if first.n_unique() < last.n_unique() and (last <= "31").all():
+        raise RefusedError(f"{dates[0]!r} may have the year first. Say with --date-order ymd, dmy or mdy")
+    return dates
 
 
 def find_decimal_mark(pieces: Iterable[pl.Series]) -> DecimalMark:
@@ -46,6 +55,11 @@ def _settle(
     if open_case:
         raise RefusedError(f"{open_case!r} {question}")
     return None
+
+
+def is_time_of_day(sample: pl.Series) -> bool:
+    text = sample.cast(pl.String).drop_nulls()
+    return 2 * text.str.contains(r"^\s*\d\d?:\d\d[^-/]*$").sum() > len(text)
 
 
 def find_time_format(sample: pl.Series, name: str) -> str | None:

@@ -42,9 +42,9 @@ class Summary:
     def lines(self) -> list[str]:
         """For a person to read. They hold text from the files, so escape them as the medium needs."""
         streams = [(len(self.symbols), "symbol"), (len(self.underlyings), "option underlying")]
-        of = " and ".join(_counted(count, noun) for count, noun in streams if count)
+        of = " and ".join(counted(count, noun) for count, noun in streams if count)
         lines = [
-            f"Used {self.used:,} of {_counted(self.rows, 'row')}: {_counted(self.ticks, 'tick')}"
+            f"Used {self.used:,} of {counted(self.rows, 'row')}: {counted(self.ticks, 'tick')}"
             + f" of {of}" * bool(of)
             + "."
         ]
@@ -58,5 +58,5 @@ class Summary:
         return lines
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

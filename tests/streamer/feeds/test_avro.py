@@ -70,10 +70,10 @@ def test_avro_references_and_json_are_read_and_schemas_are_fetched_once(registry
 
 def test_bad_messages_are_rejected(registry):
     huge_text = framed(1)[:13] + b"\xfe" * 8 + b"\x01"
-    bad = [b"\0\0", framed(1)[:-3], huge_text, framed(9), framed(4)]
+    bad = [b"\0\0", framed(2**31), framed(1)[:-3], huge_text, framed(9), framed(4)]
     ticks, rejects, _ = decode([*bad, framed(1)], schema_registry=registry.url)
-    assert ticks["origin"].to_list() == [105]
-    causes = ["too short", "not Avro", "not Avro", "has no schemas/ids/9", "neither Avro nor JSON"]
+    assert ticks["origin"].to_list() == [106]
+    causes = ["no schema", "no schema", "not Avro", "not Avro", "has no schemas/ids/9", "neither Avro nor JSON"]
     assert all(cause in detail for cause, detail in zip(causes, rejects["detail"], strict=True))
 
 

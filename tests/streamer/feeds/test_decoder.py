@@ -107,9 +107,9 @@ def test_a_message_that_is_an_array_of_ticks():
 
 def test_the_symbol_and_time_can_come_from_kafka():
     mapping = {"fields": {"time": "@timestamp", "symbol": "@key", "price": "p"}}
-    ticks, rejects, _ = decode([{"p": 2}] * 3, [b"A", None, b"C"], [1709303400000, 1, -1], mapping=mapping)
+    ticks, rejects, _ = decode([{"p": 2}] * 4, [b"A", None, b"", b"C"], [1709303400000, 1, 1, -1], mapping=mapping)
     assert filled(ticks, "origin") == [{"time": NOW, "symbol": "A", "price": 2}]
-    assert rejects["detail"].to_list() == ["no symbol", "no time"]
+    assert rejects["detail"].to_list() == ["no symbol", "no symbol", "no time"]
     mapping = {"fields": FIELDS | {"symbol": "@topic"}, "symbol_pattern": "^t(?P<symbol>.*)s$"}
     assert decode([{"t": 1, "p": 2}], mapping=mapping).ticks["symbol"].to_list() == ["ick"]
 

@@ -132,6 +132,23 @@ def test_a_row_far_down_can_settle_the_spelling(read):
     assert prices(reading)[0] == (datetime(2024, 2, 1, tzinfo=UTC), "X", 1.234)
 
 
+def test_a_short_year_that_comes_first_is_not_taken_for_the_day(read):
+    content = "date,close\n24-01-12,1234.5\n24-01-15,1236.25\n"
+    with pytest.raises(RefusedError, match="--date-order ymd"):
+        read(content)
+    assert prices(read(content, date_order="ymd")) == ONE
+
+
+def test_times_of_day_alone_and_row_counters(read):
+    reading = read("time,price\n9:30:00,1\n16:00:00.5,2\n")
+    assert reading.frame()["time"].dt.time().to_list() == [time(9, 30), time(16, 0, 0, 500_000)]
+    assert "have no date" in said(reading)
+    for name in "step", "day":
+        reading = read(f"{name},A,B\n0,5,6\n1,5,6\n2,5,6\n3,5,6\n")
+        assert reading.summary.symbols == {"A", "B"}
+        assert "a minute apart" in said(reading)
+
+
 def test_mixed_date_orders_are_refused(read):
     with pytest.raises(RefusedError, match=r"13/01/2024.*01/14/2024.*--date-order"):
         read("date,close\n13/01/2024,1\n01/14/2024,1\n")
