@@ -6,7 +6,7 @@ import numpy as np
 
 from detectors.compiled import Floats, hot
 from detectors.regimes.evidence import forget
-from detectors.regimes.gauge import expected_size, loosen, measure
+from detectors.regimes.gauge import expected_size, loosen, measure, volatility
 from detectors.regimes.layout import Model, State
 from detectors.regimes.whitening import innovation
 from detectors.regimes.words import read_words
@@ -14,7 +14,7 @@ from detectors.signatures.lanes import at_most, load, store
 
 MEAN_SIZE = math.sqrt(2 / math.pi)  # of a standard normal move
 
-_LEVEL_KNOWN = 6  # bars before an asset's level is fit to weigh it in its basket
+_LEVEL_KNOWN = 4  # the count from which an asset's level is fit to weigh it in its basket
 _NEW_MEMBERSHIP = 20  # bars before a basket accepts that a member has left or joined
 _DISPERSION_FLOOR = 0.01  # of the mean's square, so that identical members are not told apart by rounding
 _KEPT_WEIGHT = 4.0  # bars that the old regime's signed means count for in a new one
@@ -34,7 +34,7 @@ def observe(stream: State, model: Model, bar: Floats) -> tuple[float, float]:
         expected = expected_size(gauge)
         if index < assets:
             value = innovation(stream.filters[index], bar[index], expected)
-            model.levelled[index] = value / gauge.level if gauge.count >= _LEVEL_KNOWN else np.nan
+            model.levelled[index] = value / volatility(gauge) if gauge.count >= _LEVEL_KNOWN else np.nan
         elif index >= assets + joint:
             value = bar[index - joint]
         elif index == assets:
@@ -43,7 +43,7 @@ def observe(stream: State, model: Model, bar: Floats) -> tuple[float, float]:
             value, dispersion = dispersion, dispersion / expected if expected > 0 else np.nan
         if index < moves.shape[1]:
             moves[0, index] = MEAN_SIZE * value / expected if expected > 0 else np.nan
-        evidence += measure(gauge, model.laws[model.gauge_laws[index]], model.gauge_weights[index], abs(value))
+        evidence += model.gauge_shares[index] * measure(gauge, model.laws[model.gauge_laws[index]], abs(value))
     return evidence + read_words(stream.words, model.vocabulary, moves), dispersion
 
 
@@ -86,5 +86,5 @@ def forget_evidence(stream: State) -> None:
     for index in range(len(stream.words)):
         for side in range(len(stream.words[index].tests)):
             forget(stream.words[index].tests[side])
-    forget(stream.window[0].tests)
-    stream.window[0].evidence = 0.0
+    forget(stream.witness[0].tests)
+    stream.witness[0].evidence = 0.0

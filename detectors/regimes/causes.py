@@ -17,6 +17,7 @@ from detectors.regimes.winner import KERNEL, WORD
 from detectors.regimes.words import DRIFT
 
 _TINY = 1e-300
+_FEWEST_BARS = 12  # to speak of autocorrelation or shape
 _PLAIN = 4.5  # nats, or three standard errors: what a named cause needs to displace `shape`
 
 
@@ -30,12 +31,12 @@ class Finding(NamedTuple):
     lag: int = 0
 
 
-def describe(alarm: Record, history: Floats, model: Model, regime: int) -> Change:
+def describe(row: int, alarm: Record, history: Floats, model: Model) -> Change:
     """`history` (bar, column) ends with the alarm's bar."""
     onset = len(history) - alarm["window"]
     found = _find(alarm, history[onset - alarm["before"] : onset], history[onset:], model)
     return Change(
-        row=int(alarm["row"]),
+        row=row,
         onset=int(alarm["onset"]),
         measure=found.measure,
         members=found.members,
@@ -43,12 +44,12 @@ def describe(alarm: Record, history: Floats, model: Model, regime: int) -> Chang
         before=float(found.before),
         after=float(found.after),
         severity="major" if found.size >= 1 else "minor",
-        regime=regime,
+        regime=int(alarm["regime"]),
     )
 
 
 def _find(alarm: Record, before: Floats, after: Floats, model: Model) -> Finding:
-    assets, index = model.assets, int(alarm["index"])
+    assets, index = model.assets, int(alarm["which"])
     column = index - 2 * (assets > 1)
     if alarm["block"] not in (WORD, KERNEL) and column >= assets:
         return _liquidity(LIQUIDITY[column - assets], before[:, column], after[:, column], assets)
@@ -61,9 +62,9 @@ def _find(alarm: Record, before: Floats, after: Floats, model: Model) -> Finding
         moving = np.flatnonzero((np.abs(before) > 0).any(axis=0) & ~np.isnan(after).all(axis=0))
         members = tuple(moving.tolist()) or tuple(range(assets))
     best = max(_explanations(members, before, after), key=lambda finding: finding.evidence)
-    if best.evidence >= _PLAIN * (1 + (alarm["block"] == KERNEL)) or len(after) < 12:
-        return best
-    if alarm["block"] != KERNEL and len(members) > 1:
+    is_kernel = alarm["block"] == KERNEL
+    is_plain = best.evidence >= _PLAIN * (1 + is_kernel) or len(after) < _FEWEST_BARS
+    if is_plain or (not is_kernel and (len(members) > 1 or alarm["grew"])):
         return best
     pair = (_filled(span[:, members]).mean(axis=1) for span in (before, after))
     return max([best, *_shapes(members, *pair)], key=lambda finding: finding.evidence)
@@ -103,9 +104,9 @@ def _explanations(members: tuple[int, ...], before: Floats, after: Floats) -> It
         along = (1.01 + (count - 1) * now) / (1.01 + (count - 1) * was)
         gain = _variance_gain(along) + (count - 1) * _variance_gain((1.01 - now) / (1.01 - was))
         yield Finding("correlation", members, was, now, abs(now - was) / 0.4, max(bars - 3, 0) * gain)
-    elif bars >= 12:
+    elif bars >= _FEWEST_BARS:
         was, now = (_correlation(span[1:, 0], span[:-1, 0]) for span in pair)
-        gain = _variance_gain((1.01 - 2 * was * now + was**2) / (1.01 - was**2)) - _variance_gain(1.0)
+        gain = _variance_gain((1.01 - 2 * was * now + was**2) / (1.01 - was**2))
         evidence = bars * min(gain, (np.arctanh(0.99 * now) - np.arctanh(0.99 * was)) ** 2 / 2)
         yield Finding("autocorrelation", members, was, now, abs(now - was) / 0.7, evidence, lag=1)
 

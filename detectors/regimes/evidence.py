@@ -5,6 +5,8 @@ of their factors, and the sum of that over n obeys R ← (R + 1) × factor: the 
 martingale, so a weighted mean of such sums needs A bars on average to reach A, however many tests there are.
 """
 
+import math
+
 import numpy as np
 
 from detectors.compiled import Record, hot
@@ -32,3 +34,13 @@ def accrue(tests: Record, factors: Lanes, opened: Lanes, weights: Lanes) -> floa
 def forget(tests: Record) -> None:
     store(tests.evidence, 0, splat(0.0))
     store(tests.aged, 0, splat(0.0))
+
+
+@hot
+def calibrated(evidence: float) -> float:
+    """The score s that a steady market passes about once in e^s bars, for a weighted sum of the tests' evidence.
+
+    Far out that is the evidence's logarithm, plus a little for overshoot. Evidence idles at a few dozen, where it is
+    passed all the time, so the low end is bent towards 0.
+    """
+    return math.log1p(1.2 * evidence * evidence / (evidence + 100))

@@ -9,156 +9,141 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Floats, Record, hot
+from detectors.compiled import Record, hot
+from detectors.regimes.contest import CONTEST, choose, enter, reopen
 from detectors.regimes.evidence import LANE, TESTS, accrue, forget
 from detectors.regimes.settings import MEMORY
-from detectors.regimes.size_laws import FACTOR_CAP
+from detectors.regimes.size_laws import SHARES, log_densities, log_ratios, mean_sample, tail_chance
+from detectors.regimes.stillness import STILLNESS, loosen_stillness, move_factors
 from detectors.signatures.lanes import LANES, Lanes, at_least, at_most, exp2, load, log2, splat, store
 
-# Competing models, one in each lane, and their log-likelihoods. A change of regime would pass for fat tails or for
-# clustering, so the choice among them is made only on quiet bars.
-_CONTEST = np.dtype([("fit", LANE), ("quiet_fit", LANE), ("choice", np.int64)])
 GAUGE = np.dtype(
     [
-        ("count", np.float64),
-        ("level", np.float64),  # the mean size; 0 until the channel first moves
+        ("count", np.float64),  # moves that the means below stand for
+        ("level", np.float64),  # the mean size of a move; 0 until the first
+        ("log_level", np.float64),  # the mean of its logarithm
         ("recent", LANE),  # each clustering model's moving average of the size
         ("dispersion", np.float64),  # the variance of a size over its prediction
-        ("clustering", _CONTEST),
-        ("tails", _CONTEST),
-        ("factor_means", LANE),
+        ("clustering", CONTEST),
+        ("tails", CONTEST),
+        ("ratio_means", LANE),
+        ("stillness", STILLNESS),
         ("tests", TESTS),
+        ("shock", np.float64),  # the evidence of the last bar alone
     ]
 )
 
-# A model predicts level + pull × (recent - level). The first is a market without clustering.
+# A clustering model predicts level + pull × (recent - level). The first is a market without clustering.
 _RATES, _PULLS = np.array(
-    [(1.0, 0.0), (0.4, 0.2), (0.4, 0.45)]
+    [(1.0, 0.0), (0.4, 0.2), (0.4, 0.45), (0.4, 0.8), (0.7, 0.85)]
     + [(0.15, pull) for pull in (0.3, 0.5, 0.7, 0.85)]
-    + [(0.07, pull) for pull in (0.35, 0.55, 0.75, 0.88, 0.96)]
-    + [(0.03, pull) for pull in (0.5, 0.7, 0.85, 0.96)]
+    + [(0.07, pull) for pull in (0.35, 0.55, 0.75, 0.92)]
+    + [(0.03, pull) for pull in (0.5, 0.7, 0.9)]
 ).T.copy()
+# Where ordinary clustering ends and a new level begins, as multiples of the level. The slower it is, the sooner.
+_ORDINARY_HIGH = np.select([_RATES > 0.3, _RATES > 0.1], [2.5, 1.55], 1.3)
+_ORDINARY_LOW = 1 / 1.45
+# In bits. Markets mostly cluster and have fat tails, so a new stream is taken to until it shows otherwise.
+_PRESUMED_CLUSTERING = 5.0 * (_PULLS >= 0.45) * (_RATES > 0.05)
+_PRESUMED_TAILS = np.linspace(8.0, 0.0, LANES)
 
-_OUTLIER = 8.0  # a size teaches no more than this multiple of its prediction
-_DORMANT = 1e-3  # of the level: a channel that has lain still this long stops learning, or its level would reach 0
-_HALF_TRUST = 8.0  # bars of a regime after which a factor counts half
-_QUIET = 150.0  # evidence
-_CLUSTERING_DOUBT = 2.0  # bits by which clustering must beat its absence
-_TAIL_CAUTION = 2.0  # bits: the fattest tails that fit within this of the best are assumed
-_RECOVERABLE = 40.0  # bits: no model falls further behind
-_CARRIED = 3.0  # bits
+_QUIET = 40.0  # evidence below which the models are chosen
+_SHOCK_SHARE = 0.18  # of the gauge's budget, on top of the tests that accrue
+_HALF_TRUST = 2.5  # the count at which a likelihood ratio is taken at its square root
+_YOUNG = 16.0  # a count
 
 
 @hot
 def expected_size(gauge: Record) -> float:
+    """Of the next move, given that there is one."""
     model = gauge.clustering.choice
     return float(gauge.level + _PULLS[model] * (gauge.recent[model] - gauge.level))
 
 
 @hot
-def measure(gauge: Record, laws: Record, weights: Floats, size: float) -> float:
-    """Test one bar's `size` against the reference, then learn from it. Returns the gauge's weighted evidence."""
-    if np.isnan(size) or (size == 0 and gauge.recent[LANES - 1] <= _DORMANT * gauge.level):
-        return 0.0
-    if gauge.level == 0:
-        _begin(gauge, size)
-        return 0.0
-    expected = expected_size(gauge)
-    relative = min(size / expected, 1e6)
-    gauge.count = min(gauge.count + 1, MEMORY)
-    trust = gauge.count / (gauge.count + _HALF_TRUST)
-
-    factors = exp2(at_most(trust * _log_factors(gauge, laws, relative), 200.0))
-    evidence = accrue(gauge.tests, factors, splat(1.0), load(weights, 0))
-
-    _enter(gauge.tails, trust * _log_densities(laws.steady, relative))
-    _learn_level(gauge, min(relative, _OUTLIER / trust**3), expected, trust)
-    if evidence < _QUIET:
-        _choose_models(gauge)
-    return evidence
-
-
-@hot
-def _begin(gauge: Record, size: float) -> None:
-    gauge.count, gauge.level, gauge.dispersion = 1.0, size, 1.0
-    store(gauge.recent, 0, splat(size))
-    store(gauge.factor_means, 0, splat(1.0))
-
-
-@hot
-def _log_densities(densities: Record, relative: float) -> Lanes:
-    falloff = log2(1.0 + load(densities.stretch, 0) * (relative * relative))
-    return load(densities.constant, 0) - load(densities.power, 0) * falloff
-
-
-@hot
-def _log_factors(gauge: Record, laws: Record, relative: float) -> Lanes:
-    """Likelihood ratios over their own mean, which is not 1 where the law is wrong, as on a coarse price grid."""
-    tail, steady = gauge.tails.choice, laws.steady
-    usual = steady.constant[tail] - steady.power[tail] * math.log2(1 + steady.stretch[tail] * relative * relative)
-    ratios = _log_densities(laws.changed[tail], relative) - usual
-    sample = exp2(at_most(ratios, math.log2(FACTOR_CAP))) + load(laws.beyond_cap, tail)
-    means = load(gauge.factor_means, 0)
-    means = means + (sample - means) / gauge.count
-    store(gauge.factor_means, 0, means)
-    return ratios - log2(means)
-
-
-@hot
-def _learn_level(gauge: Record, relative: float, expected: float, trust: float) -> None:
-    size, rate, recent = relative * expected, 1 / gauge.count, load(gauge.recent, 0)
-    # The gamma quasi-likelihood judges a predicted mean fairly, whatever the law around it.
-    predictions = (gauge.level + load(_PULLS, 0) * (recent - gauge.level)) / expected
-    losses = log2(predictions) + relative * math.log2(math.e) / predictions
-    _enter(gauge.clustering, losses * (-trust / max(gauge.dispersion, 0.02)))
-    gauge.dispersion += ((relative - 1) ** 2 - gauge.dispersion) * rate
-    gauge.level += (size - gauge.level) * rate
-    store(gauge.recent, 0, recent + (size - recent) * at_least(load(_RATES, 0), rate))
-
-
-@hot
-def _enter(contest: Record, log_likelihoods: Lanes) -> None:
-    store(contest.fit, 0, load(contest.fit, 0) * (1 - 1 / MEMORY) + log_likelihoods)
-
-
-@hot
-def _choose_models(gauge: Record) -> None:
-    clustering, tails = gauge.clustering, gauge.tails
-    best = _rank(clustering, _RECOVERABLE)
-    clustering.choice = best if clustering.fit[0] < -_CLUSTERING_DOUBT else 0
-    tails.choice = _rank(tails, _RECOVERABLE)
-    while tails.choice > 0 and tails.fit[tails.choice - 1] > -_TAIL_CAUTION:
-        tails.choice -= 1
-
-
-@hot
-def _rank(contest: Record, furthest_behind: float) -> int:
-    """Measure the fits from the best one, keep them, and return its lane."""
-    best = 0
-    for lane in range(LANES):
-        best = lane if contest.fit[lane] > contest.fit[best] else best
-    behind = at_least(load(contest.fit, 0) - contest.fit[best], -furthest_behind)
-    store(contest.fit, 0, behind)
-    store(contest.quiet_fit, 0, behind)
-    return best
-
-
-@hot
-def loosen(gauge: Record) -> None:
-    """Start a new regime: the old level counts as one bar, and the change is only a hint about clustering."""
-    gauge.count = 1.0
-    clustering, tails = gauge.clustering, gauge.tails
-    quiet = load(clustering.quiet_fit, 0)
-    gains = (
-        load(clustering.fit, 0) - quiet - (clustering.fit[clustering.choice] - clustering.quiet_fit[clustering.choice])
-    )
-    store(clustering.fit, 0, quiet + at_most(gains, _CARRIED))
-    store(tails.fit, 0, at_least(load(tails.quiet_fit, 0) * 0.1, -2 * _CARRIED))
-    store(gauge.recent, 0, splat(gauge.level))
-    forget(gauge.tests)
+def volatility(gauge: Record) -> float:
+    """The level, allowing for the bars without a move."""
+    return float(gauge.level * math.sqrt(1 - gauge.stillness.still_share))
 
 
 @hot
 def level_variance(gauge: Record) -> float:
     """The variance of the level's logarithm, times the count. Clustering makes bars count for less."""
     return float(max(gauge.dispersion, 0.3) / (1 - min(_PULLS[gauge.clustering.choice], 0.6)) ** 2)
+
+
+@hot
+def measure(gauge: Record, laws: Record, size: float) -> float:
+    """Test one bar's `size` against the reference, then learn from it. Returns the evidence."""
+    gauge.shock = 0.0
+    if np.isnan(size) or size == gauge.level == 0:
+        return 0.0
+    if gauge.level == 0:
+        _begin(gauge, size)
+        return 0.0
+    factors = move_factors(gauge.stillness, size > 0)
+    if size > 0:
+        # A young regime's count grows at half speed, so that the extreme bars that began it are soon outweighed.
+        gauge.count = min(gauge.count + (0.5 if gauge.count < _YOUNG else 1.0), MEMORY)
+        expected, trust = expected_size(gauge), gauge.count / (gauge.count + _HALF_TRUST)
+        factors = factors * _test_size(gauge, laws, size, expected, trust)
+        _learn_size(gauge, laws, size, expected, trust)
+    evidence = accrue(gauge.tests, factors, splat(1.0), load(SHARES, 0)) + gauge.shock
+    if evidence < _QUIET:
+        choose(gauge.clustering, 2.0)
+        choose(gauge.tails, 0.0)
+    return float(evidence)
+
+
+@hot
+def _begin(gauge: Record, size: float) -> None:
+    gauge.count, gauge.level, gauge.log_level, gauge.dispersion = 1.0, size, math.log(size), 1.0
+    store(gauge.recent, 0, splat(size))
+    store(gauge.ratio_means, 0, splat(1.0))
+    store(gauge.clustering.fit, 0, load(_PRESUMED_CLUSTERING, 0))
+    store(gauge.tails.fit, 0, load(_PRESUMED_TAILS, 0))
+
+
+@hot
+def _test_size(gauge: Record, laws: Record, size: float, expected: float, trust: float) -> Lanes:
+    """Likelihood ratios over their own mean, which is not 1 where the law is wrong, as on a coarse price grid."""
+    tail, model = gauge.tails.choice, gauge.clustering.choice
+    ratios, means = log_ratios(laws, tail, size / expected), load(gauge.ratio_means, 0)
+    means = means + (mean_sample(laws, tail, ratios) - means) / gauge.count
+    store(gauge.ratio_means, 0, means)
+
+    ordinary = min(max(expected, gauge.level * _ORDINARY_LOW), gauge.level * _ORDINARY_HIGH[model])
+    if ordinary != expected:
+        ratios = log_ratios(laws, tail, size / ordinary)
+    # One bar has an exact p-value. While a regime is young the other tests have spent nothing, and it gets their share.
+    share = _SHOCK_SHARE + _YOUNG / (_YOUNG + gauge.count)
+    gauge.shock = share / tail_chance(laws, tail, size / ordinary / (1 + 0.5 / gauge.count))
+    # A size pooled over many assets is sharp enough to see the clustering model lag, which is no change of regime.
+    trust *= 1 - 0.6 * _PULLS[model] * (1 - 1 / math.sqrt(laws.dimensions))
+    return exp2(at_most(trust * (ratios - log2(means)), 200.0))
+
+
+@hot
+def _learn_size(gauge: Record, laws: Record, size: float, expected: float, trust: float) -> None:
+    enter(gauge.tails, trust * log_densities(laws.steady, size / expected))
+    relative = min(size / expected, 8 + 200 / gauge.count**2)  # an outlier must not move a settled level
+    size, rate, recent = relative * expected, 1 / gauge.count, load(gauge.recent, 0)
+    # The gamma quasi-likelihood judges a predicted mean fairly, whatever the law around it.
+    predictions = (gauge.level + load(_PULLS, 0) * (recent - gauge.level)) / expected
+    losses = log2(predictions) + relative * math.log2(math.e) / predictions
+    enter(gauge.clustering, losses * (-trust / max(gauge.dispersion, 0.02)))
+    gauge.dispersion += ((relative - 1) ** 2 - gauge.dispersion) * rate
+    gauge.level += (size - gauge.level) * rate
+    gauge.log_level += (math.log(size) - gauge.log_level) * rate
+    store(gauge.recent, 0, recent + (size - recent) * at_least(load(_RATES, 0), rate))
+
+
+@hot
+def loosen(gauge: Record) -> None:
+    """Start a new regime, in which the old level counts as one move. Clustering is the instrument's, and stays."""
+    gauge.count = 1.0
+    store(gauge.recent, 0, splat(gauge.level))
+    loosen_stillness(gauge.stillness)
+    reopen(gauge.clustering, 1.0, 2.0)
+    reopen(gauge.tails, 0.1, 3.0)
+    forget(gauge.tests)

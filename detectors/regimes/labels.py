@@ -4,8 +4,10 @@ import math
 from itertools import product
 
 from detectors.compiled import hot
+from detectors.regimes.gauge import volatility
 from detectors.regimes.layout import Model, State
 from detectors.regimes.size_laws import TAILS
+from detectors.regimes.whitening import reflection
 
 _PHRASES = (
     ("low volatility", "normal volatility", "high volatility"),
@@ -22,7 +24,7 @@ def mean_log_level(stream: State, assets: int) -> float:
     summed, moving = 0.0, 0
     for asset in range(assets):
         if stream.gauges[asset].level > 0:
-            summed, moving = summed + math.log(stream.gauges[asset].level), moving + 1
+            summed, moving = summed + math.log(volatility(stream.gauges[asset])), moving + 1
     return summed / max(moving, 1)
 
 
@@ -34,15 +36,15 @@ def label(stream: State, model: Model) -> int:
     for asset in range(assets):
         lattice, gauge = stream.filters[asset], stream.gauges[asset]
         drift += lattice.drift / gauge.level / assets if gauge.level > 0 else 0.0
-        momentum += lattice.product[0] / (lattice.energy[0] + 1e-9) / assets
+        momentum += reflection(lattice, 0) / assets
         tails += TAILS[gauge.tails.choice] / assets
     bars = head.bars - head.regime_began
     noise = 2.5 / math.sqrt(bars)
-    code = _grade(mean_log_level(stream, assets) - head.usual_log_level, math.log(1.3))
+    code = _grade(mean_log_level(stream, assets) - head.usual_log_level, math.log(1.45))
     code = 3 * code + _grade(drift, 1.25 * max(noise, 0.15))
     code = 3 * code + _grade(momentum, max(noise, 0.15))
     code = 3 * code + (_grade(_correlation(stream, assets) - 0.4, 0.2) if head.members > 1 else 1)
-    return 3 * code + 1 + (tails < 3.5 and bars > 200)
+    return 3 * code + 1 + (tails < 4.5 and bars > 200)
 
 
 @hot

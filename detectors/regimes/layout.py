@@ -7,9 +7,10 @@ import numpy as np
 from detectors.compiled import Floats, Integers, Records
 from detectors.regimes.gauge import GAUGE
 from detectors.regimes.settings import HISTORY, LAGS
-from detectors.regimes.size_laws import SHARES, size_laws
+from detectors.regimes.size_laws import size_laws
 from detectors.regimes.subpaths import KEPT, SIGMA, WINDOW, path_shape
 from detectors.regimes.whitening import FILTER
+from detectors.regimes.witness import WITNESS
 from detectors.regimes.words import BLOCK, Vocabulary, vocabulary
 from detectors.signatures.goursat import Solver, make_solver
 from detectors.signatures.lanes import LANES
@@ -24,13 +25,15 @@ HEAD = np.dtype(
     [
         ("bars", np.int64),
         ("phase", np.int64),
-        ("phase_began", np.int64),  # these three count bars too
+        ("phase_began", np.int64),  # this and the next are bar numbers
         ("regime_began", np.int64),
         ("regime", np.int64),
         ("regimes_named", np.int64),
         ("label", np.int64),
+        ("reviews", np.int64),
         ("usual_log_level", np.float64),  # over all regimes: what "high volatility" is measured against
         ("anchor", np.float64),  # the log level of the regime that the sub-paths were last compared in
+        ("regime_left", np.int64),
         ("members", np.int64),  # how many make up a basket's joint channels
         ("bars_outvoted", np.int64),  # for how long another number has been present
         ("score", np.float64),
@@ -38,8 +41,8 @@ HEAD = np.dtype(
         ("mmd_ema", np.float64),
     ]
 )
-KNOWN = np.dtype([("regime", np.int64), ("last_seen", np.int64), ("bars", np.float64)])
-TRAIT = np.dtype([("mean", np.float32), ("variance", np.float32)])
+KNOWN = np.dtype([("regime", np.int64), ("last_seen", np.int64)])  # an entry never seen is empty
+TRAIT = np.dtype([("value", np.float32), ("variance", np.float32), ("bars", np.float32)])
 
 
 class State(NamedTuple):
@@ -53,6 +56,7 @@ class State(NamedTuple):
     moves: Floats  # (lag, channel)
     words: Records
     window: Records
+    witness: Records
     path: Floats
     subpaths: Floats
     known: Records
@@ -60,12 +64,15 @@ class State(NamedTuple):
 
 
 class Model(NamedTuple):
+    """The last three fields are working space."""
+
     assets: int
     ema_weight: float
     laws: Records
     gauge_laws: Integers  # each gauge's entry in `laws`
-    gauge_weights: Floats  # (gauge, lane)
+    gauge_shares: Floats
     vocabulary: Vocabulary
+    kernel_share: float
     solver: Solver
     gram_row: Floats
     levelled: Floats  # each asset's innovation over its mean size
@@ -75,7 +82,7 @@ class Model(NamedTuple):
 def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
     single, pooled, bounded = range(3)
     laws = np.stack([size_laws(1), size_laws(max(assets - 1, 1)), size_laws(4) if liquidity else size_laws(1)])
-    gauges = [(single, 1.0)] if assets == 1 else [(single, 0.5 / assets)] * assets + [(single, 0.25), (pooled, 0.25)]
+    gauges = [(single, 1.0)] if assets == 1 else [(single, 0.4 / assets)] * assets + [(single, 0.38), (pooled, 0.22)]
     if liquidity:
         gauges += [(single, 0.1), (bounded, 0.1), (single, 0.1)]
     shares = np.array([share for _, share in gauges])
@@ -85,12 +92,13 @@ def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
         ema_weight=2 / (ema_span + 1),
         laws=laws,
         gauge_laws=np.array([law for law, _ in gauges]),
-        gauge_weights=np.outer(SIZE_SHARE * shares / shares.sum(), SHARES),
+        gauge_shares=SIZE_SHARE * shares / shares.sum(),
         vocabulary=words,
+        kernel_share=KERNEL_SHARE,
         solver=make_solver(path_shape(assets)[0], SIGMA, 0),
         gram_row=np.zeros(KEPT),
         levelled=np.zeros(assets),
-        profile=np.zeros(2 * len(gauges) + assets * (1 + LAGS) + len(words.words), TRAIT),
+        profile=np.zeros(3 * len(gauges) + assets * (1 + LAGS) + len(words.words), TRAIT),
     )
 
 
@@ -106,6 +114,7 @@ def blank_state(model: Model, slots: int) -> State:
         moves=np.zeros((slots, LAGS + 1, assets + basket)),
         words=np.zeros((slots, len(model.vocabulary.weights)), BLOCK),
         window=np.zeros((slots, 1), WINDOW),
+        witness=np.zeros((slots, 1), WITNESS),
         path=np.zeros((slots, *path_shape(assets))),
         subpaths=np.zeros((slots, KEPT // LANES, *path_shape(assets), LANES)),
         known=np.zeros((slots, KNOWN_REGIMES), KNOWN),

@@ -14,58 +14,48 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, Record, Records, compiled, hot
+from detectors.compiled import Floats, Integers, Record, Records, hot
 from detectors.regimes.blocks import MEAN_SIZE, forget_evidence, loosen_reference, observe
-from detectors.regimes.labels import label, mean_log_level
-from detectors.regimes.layout import KERNEL_SHARE, Model, State
-from detectors.regimes.library import identify, remember
-from detectors.regimes.settings import HISTORY, MEMORY, RELEARNING, WARM_UP
-from detectors.regimes.subpaths import STEPS, add_subpath, extend, stake_on_witness
+from detectors.regimes.evidence import calibrated
+from detectors.regimes.labels import mean_log_level
+from detectors.regimes.layout import Model, State
+from detectors.regimes.naming import REVIEW_EVERY, name_at_alert, name_for_good, review
+from detectors.regimes.settings import HISTORY, RELEARNING, WARM_UP
+from detectors.regimes.subpaths import STEPS, add_subpath, extend
 from detectors.regimes.winner import find_winner
+from detectors.regimes.witness import stake_on_witness
 
 PHASES = ("warming", "watching", "relearning")
-WARMING, WATCHING, RELEARNING_PHASE = range(3)
+WARMING, WATCHING, AFTER_ALERT = range(3)
 
+# A number that does not exist yet is NaN, and such a label or belief is -1.
 READING = np.dtype(
-    [(name, np.float64) for name in ("score", "score_ema", "mmd", "mmd_ema")]
-    + [(name, np.int64) for name in ("phase", "regime", "label")]
+    [(name, np.float64) for name in ("score", "score_ema", "threshold", "mmd", "mmd_ema")]
+    + [(name, np.int64) for name in ("phase", "regime", "label", "belief")]
+    + [("alert", np.bool_)],
+    align=True,
 )
 
 _SAME_CHANGE = 10  # bars after an alert
-_REVIEW_EVERY = 64  # bars
+_QUIET_SCORE = 4.0
+_LARGEST = 1e100  # a value, or its inverse: squares must stay finite
 
 
-@compiled
+@hot
 def advance(
     state: State,
     model: Model,
     slots: Integers,
     bars: Floats,
     stamps: Integers,
-    thresholds: Floats,
     readings: Records,
     alarms: Records,
     histories: Floats,
 ) -> tuple[int, int]:
-    """Fill `readings`, stopping early if `alarms` and their `histories` fill up. Returns how many of each."""
-    return _advance(state, model, slots, bars, stamps, thresholds, readings, alarms, histories)
-
-
-@hot
-def _advance(
-    state: State,
-    model: Model,
-    slots: Integers,
-    bars: Floats,
-    stamps: Integers,
-    thresholds: Floats,
-    readings: Records,
-    alarms: Records,
-    histories: Floats,
-) -> tuple[int, int]:
+    """Fill `readings`, which bring their thresholds, until `alarms` and `histories` are full. Returns both counts."""
     raised = 0
     for row in range(len(slots)):
-        slot = slots[row]
+        slot, reading = slots[row], readings[row]
         stream = State(
             state.head[slot],
             state.history[slot],
@@ -75,19 +65,25 @@ def _advance(
             state.moves[slot],
             state.words[slot],
             state.window[slot],
+            state.witness[slot],
             state.path[slot],
             state.subpaths[slot],
             state.known[slot],
             state.profiles[slot],
         )
+        reading.alert = False
         if _has_return(bars[row], model.assets):
             _take(stream, model, bars[row], stamps[row])
-            if stream.head[0].score > thresholds[row] and _sound(stream, model, alarms[raised], histories[raised]):
-                alarms[raised].row = row
-                raised += 1
-        _read(stream, readings[row])
-        if raised == len(alarms):
-            return row + 1, raised
+            if stream.head[0].score > reading.threshold:
+                reading.alert = _sound(stream, model, alarms[raised], histories[raised])
+            _smooth(stream, model)
+        _read(stream, reading)
+        if reading.alert:
+            alarms[raised].row, alarms[raised].regime = row, reading.regime
+            stream.head[0].score = 0.0  # a bar without a return repeats the reading, and must not seem to alert too
+            raised += 1
+            if raised == len(alarms):
+                return row + 1, raised
     return len(slots), raised
 
 
@@ -101,47 +97,40 @@ def _has_return(bar: Floats, assets: int) -> bool:
 
 @hot
 def _take(stream: State, model: Model, bar: Floats, stamp: int) -> None:
-    head, window = stream.head[0], stream.window[0]
-    for column in range(len(bar)):
-        stream.history[head.bars % HISTORY, column] = bar[column]
+    head = stream.head[0]
+    kept = stream.history[head.bars % HISTORY]
+    for column, value in enumerate(bar):
+        kept[column] = 0.0 if abs(value) < 1 / _LARGEST else np.sign(value) * np.minimum(abs(value), _LARGEST)
     stream.stamps[head.bars % HISTORY] = stamp
     head.bars += 1
-    if head.phase != WATCHING and head.bars - head.phase_began >= (RELEARNING if head.phase else WARM_UP):
-        _settle(stream, model)
-    elif head.phase == WATCHING and head.bars % _REVIEW_EVERY == 0 and head.score < 4:
-        _review(stream, model)
+    if head.phase == WATCHING:
+        if head.bars % REVIEW_EVERY == 0 and head.score < _QUIET_SCORE:
+            review(stream, model)
+    elif head.bars - head.phase_began >= (WARM_UP if head.phase == WARMING else RELEARNING):
+        if head.phase == AFTER_ALERT:
+            stream.window[0].count = stream.window[0].steps = 0  # those sub-paths were of the old regime
+        head.phase = WATCHING
+        name_for_good(stream, model)
 
-    evidence, dispersion = observe(stream, model, bar)
+    evidence, dispersion = observe(stream, model, kept)
     _follow_path(stream, model, dispersion)
-    head.score = calibrate(evidence + window.evidence)
-    weight = 1.0 if head.phase == WARMING else model.ema_weight
-    head.score_ema += weight * (head.score - head.score_ema)
-    head.mmd_ema += weight * (window.mmd - head.mmd_ema)
-
-
-@hot
-def calibrate(evidence: float) -> float:
-    """The score s that a steady market passes once in e^s bars, for a weighted sum of the tests' evidence."""
-    return math.log1p(CAL_A * evidence * evidence / (evidence + CAL_B))
-
-
-CAL_A, CAL_B = 1.5, 100.0
+    head.score = calibrated(evidence + model.kernel_share * stream.witness[0].evidence)
 
 
 @hot
 def _follow_path(stream: State, model: Model, dispersion: float) -> None:
     head, window = stream.head[0], stream.window[0]
     move = stream.moves[0, -1] / MEAN_SIZE
-    if np.isnan(move):
+    if np.isnan(move) or move == 0:  # a path that stands still has the same signature
         return
-    if head.phase == RELEARNING_PHASE:  # stay in the old regime's units, so that the MMD shows how far the new one is
+    if head.phase == AFTER_ALERT:  # stay in the old regime's units, so that the MMD shows how far the new one is
         move *= math.exp(mean_log_level(stream, model.assets) - head.anchor)
     extend(stream.path, window.steps, move, 1.0 if np.isnan(dispersion) else dispersion)
     window.steps = (window.steps + 1) % STEPS
     if window.steps == 0:
         add_subpath(window, stream.subpaths, stream.path, model.solver, model.gram_row)
         if head.phase == WATCHING:
-            stake_on_witness(window, KERNEL_SHARE)
+            stake_on_witness(stream.witness[0], window)
 
 
 @hot
@@ -149,13 +138,9 @@ def _sound(stream: State, model: Model, alarm: Record, history: Floats) -> bool:
     """Act on a score above the threshold. True if it is an alert, which `alarm` and `history` then describe."""
     head = stream.head[0]
     find_winner(stream, model, alarm)
-    alarm.window = max(
-        min(alarm.window, head.bars - max(head.regime_began + 1, head.phase_began * (head.phase != WATCHING))), 1
-    )
-    onset = head.bars - alarm.window
+    onset = min(max(head.bars - alarm.window, head.regime_began + 1), head.bars - 1)
+    alarm.window, alarm.onset = head.bars - onset, stream.stamps[onset % HISTORY]
     alarm.before = min(onset - head.regime_began, HISTORY - alarm.window)
-    alarm.onset = stream.stamps[onset % HISTORY]
-    absorbed = head.phase == RELEARNING_PHASE and onset < head.phase_began + _SAME_CHANGE and not alarm.grew
     if head.phase == WATCHING:
         head.anchor = mean_log_level(stream, model.assets)
 
@@ -164,64 +149,33 @@ def _sound(stream: State, model: Model, alarm: Record, history: Floats) -> bool:
     for bar in range(onset, head.bars):
         observe(stream, model, stream.history[bar % HISTORY])
     forget_evidence(stream)
-    if head.phase == WARMING or absorbed:
+
+    same_change = head.phase == AFTER_ALERT and onset < head.phase_began + _SAME_CHANGE and not alarm.grew
+    if head.phase == WARMING or same_change:
         head.score = 0.0
         return False
-
     for bar in range(HISTORY):
         for column in range(history.shape[1]):
             history[bar, column] = stream.history[(head.bars + bar) % HISTORY, column]
-    head.phase, head.phase_began = RELEARNING_PHASE, head.bars
-    known = identify(stream, model, head.regime)
-    head.regime = known if known >= 0 else _new_name(head)
-    head.label = label(stream, model)
+    head.phase, head.phase_began = AFTER_ALERT, head.bars
+    name_at_alert(stream, model)
     return True
 
 
 @hot
-def _new_name(head: Record) -> int:
-    head.regimes_named += 1
-    return int(head.regimes_named)
-
-
-@hot
-def _settle(stream: State, model: Model) -> None:
+def _smooth(stream: State, model: Model) -> None:
     head = stream.head[0]
-    if head.phase == WARMING:
-        head.usual_log_level = mean_log_level(stream, model.assets)
-    else:
-        stream.window[0].count = stream.window[0].steps = 0
-        known = identify(stream, model, -1)
-        if known >= 0:
-            head.regime = known
-        elif _is_filed(stream):  # the first guess, from a few bars, was wrong
-            head.regime = _new_name(head)
-    head.phase = WATCHING
-    _review(stream, model)
-
-
-@hot
-def _is_filed(stream: State) -> bool:
-    filed = False
-    for entry in range(len(stream.known)):
-        filed |= stream.known[entry].bars > 0 and stream.known[entry].regime == stream.head[0].regime
-    return filed
-
-
-@hot
-def _review(stream: State, model: Model) -> None:
-    head = stream.head[0]
-    weight = min(_REVIEW_EVERY / min(head.bars, 4 * MEMORY), 1.0)
-    head.usual_log_level += weight * (mean_log_level(stream, model.assets) - head.usual_log_level)
-    head.label = label(stream, model)
-    remember(stream, model)
+    weight = 1.0 if head.bars <= WARM_UP else model.ema_weight
+    head.score_ema += weight * (head.score - head.score_ema)
+    head.mmd_ema += weight * (stream.window[0].mmd - head.mmd_ema)
 
 
 @hot
 def _read(stream: State, reading: Record) -> None:
     head, window = stream.head[0], stream.window[0]
     scored = head.phase != WARMING
-    reading.phase, reading.regime, reading.label = head.phase, head.regime, head.label
+    reading.phase, reading.regime, reading.belief = head.phase, head.regime, -1
+    reading.label = head.label if scored else -1
     reading.score = head.score if scored else np.nan
     reading.score_ema = head.score_ema if scored else np.nan
     reading.mmd = window.mmd if scored and window.has_mmd else np.nan

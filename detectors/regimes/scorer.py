@@ -7,22 +7,31 @@ import polars as pl
 
 from detectors.compiled import Floats, Integers, Records
 from detectors.regimes import lifecycle
+from detectors.regimes.beliefs import Beliefs, BeliefState
 from detectors.regimes.causes import describe
 from detectors.regimes.changes import Change
 from detectors.regimes.labels import LABELS
 from detectors.regimes.layout import LIQUIDITY, State, blank_state, make_model
+from detectors.regimes.self_comparison import ComparisonState, SelfComparer
 from detectors.regimes.settings import HISTORY, MOST_ASSETS, DetectorSettings
 from detectors.regimes.winner import ALARM
 
 _ALARMS_A_CALL = 8
-_PHASES, _LABELS = pl.Series(lifecycle.PHASES), pl.Series(LABELS)
+_PHASES, _LABELS = pl.Series(lifecycle.PHASES), pl.Series([*LABELS, None])
+
+
+class ScorerState(NamedTuple):
+    """Arrays with a slot for each stream. A part that the settings leave off is None."""
+
+    streams: State
+    beliefs: BeliefState | None
+    comparison: ComparisonState | None
 
 
 class Readings(NamedTuple):
-    """What `Scorer.read` gives, before it is a table."""
+    """A row for each bar, and the changes that some of them found."""
 
     rows: Records  # of dtype lifecycle.READING
-    thresholds: Floats
     changes: list[Change]
 
 
@@ -31,68 +40,80 @@ class Scorer:
 
     def __init__(self, assets: int, settings: DetectorSettings) -> None:
         if not 1 <= assets <= MOST_ASSETS:
-            raise ValueError(f"a stream has 1 to {MOST_ASSETS} assets, not {assets}")
+            raise ValueError(f"assets must be from 1 to {MOST_ASSETS}, not {assets}")
         self.assets, self.settings = assets, settings
-        self._model = make_model(assets, settings.liquidity, settings.ema_span)
+        self.model = make_model(assets, settings.liquidity, settings.ema_span)
+        self._beliefs = Beliefs(assets, settings.beliefs) if settings.beliefs else None
+        self._belief_names = pl.Series([*settings.beliefs, None], dtype=pl.String)
+        self._comparer = settings.self_comparison and SelfComparer(assets, settings.self_comparison, settings.ema_span)
         self._alarms = np.zeros(_ALARMS_A_CALL, ALARM)
         self._histories = np.zeros((_ALARMS_A_CALL, HISTORY, assets + len(LIQUIDITY) * settings.liquidity))
 
-    def blank(self, slots: int) -> State:
-        return blank_state(self._model, slots)
+    def blank(self, slots: int) -> ScorerState:
+        return ScorerState(
+            blank_state(self.model, slots),
+            self._beliefs.blank(slots) if self._beliefs else None,
+            self._comparer.blank(slots) if self._comparer else None,
+        )
 
     def advance(
         self,
-        state: State,
+        state: ScorerState,
         slots: Integers,
         returns: Floats,
         stamps: Integers,
         budgets: Floats,
         liquidity: Floats | None = None,
     ) -> tuple[pl.DataFrame, list[Change]]:
+        """`read`, with the readings as a table."""
         readings = self.read(state, slots, returns, stamps, budgets, liquidity)
         return self.table(readings), readings.changes
 
     def read(
         self,
-        state: State,
+        state: ScorerState,
         slots: Integers,
         returns: Floats,
         stamps: Integers,
-        budgets: Floats,
+        budgets: Floats | float,
         liquidity: Floats | None = None,
     ) -> Readings:
+        """Score bars of any mix of streams, a row each, every stream's in order.
+
+        `returns` (bars, assets) may have any scale. NaN is a member without a return, and a row of nothing else repeats
+        the last reading. `stamps` label the bars, and come back as onsets. `budgets` are bars between false alarms.
+        `liquidity` (bars, 3) is the spread, the order imbalance from -1 to 1, and the volume; NaN where unknown.
+        """
+        slots, stamps = np.ascontiguousarray(slots, np.int64), np.ascontiguousarray(stamps, np.int64)
+        bars = returns = np.ascontiguousarray(returns, np.float64)
         if self.settings.liquidity:
             known = np.full((len(slots), len(LIQUIDITY)), np.nan) if liquidity is None else liquidity
-            returns = np.hstack([returns, known + np.array([0.0, 1.0, 0.0])])
-        bars, thresholds = np.ascontiguousarray(returns, np.float64), np.log(budgets)
-        slots, stamps = np.ascontiguousarray(slots, np.int64), np.ascontiguousarray(stamps, np.int64)
+            bars = np.ascontiguousarray(np.hstack([returns, np.add(known, [0, 1, 0])]))  # a gauge takes sizes
         rows = np.empty(len(slots), lifecycle.READING)
+        rows["threshold"] = np.log(budgets)
         changes, start = [], 0
         while start < len(slots):
-            pending = (column[start:] for column in (slots, bars, stamps, thresholds, rows))
-            done, raised = lifecycle.advance(State(*state), self._model, *pending, self._alarms, self._histories)
-            for alarm, history in zip(self._alarms[:raised], self._histories, strict=False):
-                alarm["row"] += start
-                changes.append(describe(alarm, history, self._model, int(rows["regime"][alarm["row"]])))
+            pending = slots[start:], bars[start:], stamps[start:], rows[start:]
+            done, raised = lifecycle.advance(state.streams, self.model, *pending, self._alarms, self._histories)
+            for index in range(raised):
+                row = start + int(self._alarms[index]["row"])
+                changes.append(describe(row, self._alarms[index], self._histories[index], self.model))
             start += done
-        return Readings(rows, thresholds, changes)
+        if self._beliefs and state.beliefs:
+            rows["belief"] = self._beliefs.advance(state.beliefs, slots, returns)
+        if self._comparer and state.comparison:
+            rows["mmd"], rows["mmd_ema"] = self._comparer.advance(state.comparison, slots, returns)
+        return Readings(rows, changes)
 
     def table(self, readings: Readings) -> pl.DataFrame:
-        rows, alert = readings.rows, np.zeros(len(readings.rows), np.bool_)
-        alert[[change.row for change in readings.changes]] = True
-        warming = np.flatnonzero(rows["phase"] == lifecycle.WARMING)
+        rows = readings.rows
         return pl.DataFrame(
             {
                 "state": _PHASES.gather(rows["phase"]),
-                "score": rows["score"],
-                "score_ema": rows["score_ema"],
-                "threshold": readings.thresholds,
-                "alert": alert,
-                "mmd": rows["mmd"],
-                "mmd_ema": rows["mmd_ema"],
-                "regime": pl.Series(rows["regime"]).scatter(warming, None),
-                "regime_label": _LABELS.gather(rows["label"]).scatter(warming, None),
-                "resembles": pl.Series(dtype=pl.String).extend_constant(None, len(rows)),
+                **{name: rows[name] for name in ("score", "score_ema", "threshold", "alert", "mmd", "mmd_ema")},
+                "regime": pl.Series(rows["regime"]).scatter(np.flatnonzero(rows["phase"] == lifecycle.WARMING), None),
+                "regime_label": _LABELS.gather(rows["label"]),
+                "resembles": self._belief_names.gather(rows["belief"]),
             },
             nan_to_null=True,
         )

@@ -25,3 +25,7 @@ class DetectorSettings:
     liquidity: bool = False
     beliefs: Mapping[str, "Floats"] = field(default_factory=dict)  # returns (bars, assets) of named periods
     self_comparison: "SelfComparison | None" = None
+
+    def __post_init__(self) -> None:
+        if not self.ema_span >= 1:
+            raise ValueError(f"ema_span must be 1 or more, not {self.ema_span}")

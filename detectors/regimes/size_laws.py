@@ -4,48 +4,52 @@ A size is the root mean square of some Student-t returns, over its own mean. Its
 so every density here is a constant times size^(dimensions - 1) × (1 + stretch × size²)^(-power).
 """
 
+import math
 from functools import cache
 
 import numpy as np
-from scipy.special import betaln
 
-from detectors.compiled import Floats, Records
+from detectors.compiled import Floats, Record, Records, hot
 from detectors.regimes.evidence import LANE
-from detectors.signatures.lanes import LANES
+from detectors.signatures.lanes import LANES, Lanes, at_most, exp2, load, log2
 
-TAILS = 1 / np.linspace(1 / 2.5, 1 / 60, LANES)  # degrees of freedom, fattest first
-FACTOR_CAP = 6.0  # a factor's mean is learned below this and calculated above it, where samples are too rare
+TAILS = 1 / np.linspace(1 / 3.5, 1 / 60, LANES)  # degrees of freedom, fattest first
 
-# The new scale, the thinnest tails that go with it, and the test's share of the false-alarm budget.
-_CHANGES = np.array(
+# The new scale, the thinnest tails that go with it, and the test's weight in the false-alarm budget.
+_SCALES, _THINNEST, _WEIGHTS = np.array(
     [
         (1.2, np.inf, 3.0),
         (1.4, np.inf, 6.0),
         (1.7, np.inf, 6.0),
         (2.2, np.inf, 6.0),
         (3.2, np.inf, 6.0),
-        (5.0, np.inf, 6.0),
-        (12.0, np.inf, 3.0),
-        (50.0, 4.0, 1.0),
+        (5.0, np.inf, 4.0),
+        (12.0, np.inf, 1.0),
+        (50.0, 4.0, 0.3),
         (0.83, np.inf, 2.0),
         (0.68, np.inf, 5.0),
         (0.55, 20.0, 5.0),
         (0.4, 10.0, 3.0),
         (0.15, 4.0, 1.0),
-        (0.55, 2.2, 4.0),
+        (0.55, 2.2, 4.0),  # the last three are calmer bars between jumps
         (0.3, 1.5, 1.0),
         (0.9, 3.0, 2.0),
     ]
-)
-SHARES = _CHANGES[:, 2] / _CHANGES[:, 2].sum()
-RISES = _CHANGES[:, 0] > 1
+).T
+SHARES = _WEIGHTS / _WEIGHTS.sum()
+RISES = _SCALES > 1
+ODDS = np.clip(_SCALES**1.3, 0.1, 30)  # what each change does to the odds that a price on a grid moves
 
-_DENSITIES = np.dtype([("constant", LANE), ("stretch", LANE), ("power", LANE)])  # base-2 logarithms
+_RATIO_CAP = 25.0  # a likelihood ratio's mean is learned below this and calculated above it, where samples are rare
+_LARGEST = 1e6  # size
+
+_DENSITIES = np.dtype([("constant", LANE), ("stretch", LANE), ("power", LANE)])  # the constant is in bits
 LAWS = np.dtype(
     [
+        ("dimensions", np.float64),
         ("steady", _DENSITIES),  # a lane for each of TAILS
         ("changed", _DENSITIES, LANES),  # for each of TAILS, a lane for each change
-        ("beyond_cap", np.float64, (LANES, LANES)),  # the part of each factor's mean above FACTOR_CAP
+        ("beyond_cap", np.float64, (LANES, LANES)),
     ]
 )
 
@@ -54,25 +58,27 @@ LAWS = np.dtype(
 def size_laws(dimensions: int) -> Records:
     """The table, of dtype `LAWS`, for sizes that pool `dimensions` returns."""
     laws = np.zeros((), LAWS)
-    tails = TAILS[:, None]
-    # The scale at which the mean size is 1.
-    scale = np.exp(betaln(dimensions / 2, tails / 2) - betaln((dimensions + 1) / 2, (tails - 1) / 2))
-    scale *= np.sqrt(dimensions / tails)
-    _fill(laws["steady"], dimensions, TAILS, scale[:, 0])
+    laws["dimensions"] = dimensions
+    log_mean = _log_beta((dimensions + 1) / 2, (TAILS - 1) / 2) - _log_beta(dimensions / 2, TAILS / 2)
+    scales = np.sqrt(dimensions / TAILS) / np.exp(log_mean)  # at which the mean size is 1
+    _fill(laws["steady"], dimensions, TAILS, scales)
     # Pooling sharpens a size, so that smaller changes are worth testing.
-    new_scale = scale * _CHANGES[:, 0] ** (dimensions**-0.25)
-    _fill(laws["changed"], dimensions, np.minimum(tails, _CHANGES[:, 1]), new_scale)
+    new_scales = np.outer(scales, _SCALES ** (dimensions**-0.25))
+    _fill(laws["changed"], dimensions, np.minimum.outer(TAILS, _THINNEST), new_scales)
 
     sizes = np.geomspace(1e-4, 1e5, 1200)[:, None, None]
     steady = _mass(laws["steady"], dimensions, sizes[:, 0])[:, :, None]
-    laws["beyond_cap"] = np.maximum(_mass(laws["changed"], dimensions, sizes) - FACTOR_CAP * steady, 0).sum(axis=0)
+    laws["beyond_cap"] = np.maximum(_mass(laws["changed"], dimensions, sizes) - _RATIO_CAP * steady, 0).sum(axis=0)
     return laws
 
 
-def _fill(densities: Records, dimensions: int, tails: Floats, scale: Floats) -> None:
-    stretch = dimensions / (tails * scale**2)
+_log_beta = np.vectorize(lambda a, b: math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b))
+
+
+def _fill(densities: Records, dimensions: int, tails: Floats, scales: Floats) -> None:
+    stretch = dimensions / (tails * scales**2)
     densities["stretch"], densities["power"] = stretch, (tails + dimensions) / 2
-    densities["constant"] = 1 + dimensions / 2 * np.log2(stretch) - betaln(dimensions / 2, tails / 2) / np.log(2)
+    densities["constant"] = 1 + dimensions / 2 * np.log2(stretch) - _log_beta(dimensions / 2, tails / 2) / np.log(2)
 
 
 def _mass(densities: Records, dimensions: int, sizes: Floats) -> Floats:
@@ -80,3 +86,39 @@ def _mass(densities: Records, dimensions: int, sizes: Floats) -> Floats:
     falloff = densities["power"] * np.log2(1 + densities["stretch"] * sizes**2)
     mass: Floats = np.exp2(densities["constant"] + dimensions * np.log2(sizes) - falloff) * np.log(sizes[1] / sizes[0])
     return mass
+
+
+@hot
+def log_densities(densities: Record, size: float) -> Lanes:
+    """In bits, and without the power of the size, which all lanes share."""
+    falloff = log2(1.0 + load(densities.stretch, 0) * min(size, _LARGEST) ** 2)
+    return load(densities.constant, 0) - load(densities.power, 0) * falloff
+
+
+@hot
+def _steady_log_density(laws: Record, tail: int, size: float) -> float:
+    falloff = math.log2(1 + laws.steady.stretch[tail] * min(size, _LARGEST) ** 2)
+    return float(laws.steady.constant[tail] - laws.steady.power[tail] * falloff)
+
+
+@hot
+def log_ratios(laws: Record, tail: int, size: float) -> Lanes:
+    """Of each change's likelihood to the steady law's."""
+    return log_densities(laws.changed[tail], size) - _steady_log_density(laws, tail, size)
+
+
+@hot
+def mean_sample(laws: Record, tail: int, log_ratios: Lanes) -> Lanes:
+    """A bounded sample of the ratios' means."""
+    return exp2(at_most(log_ratios, math.log2(_RATIO_CAP))) + load(laws.beyond_cap, tail)
+
+
+@hot
+def tail_chance(laws: Record, tail: int, size: float) -> float:
+    """The chance of a size this large: its density over its rate of decay, which errs high, and less so far out."""
+    size = min(size, _LARGEST)
+    stretched = laws.steady.stretch[tail] * size * size
+    decay = 2 * laws.steady.power[tail] * stretched / (1 + stretched) - laws.dimensions
+    if decay < 2:
+        return 1.0
+    return float(2 ** max(_steady_log_density(laws, tail, size) + laws.dimensions * math.log2(size), -200) / decay)

@@ -1,7 +1,6 @@
 """The untruncated signature kernel over a rolling window of sub-paths: it sees whatever no block of words names.
 
-Each new sub-path adds one Gram row. That row gives the MMD between the recent sub-paths and the older ones, and the
-value of the MMD's witness function on the newcomer, which is what the tests stake on.
+Each new sub-path adds one Gram row. Running sums of the rows give the MMD between the recent sub-paths and the rest.
 """
 
 import math
@@ -9,9 +8,8 @@ import math
 import numpy as np
 
 from detectors.compiled import Floats, Record, hot
-from detectors.regimes.evidence import LANE, TESTS, accrue
 from detectors.signatures.goursat import Solver, place, solve
-from detectors.signatures.lanes import LANES, at_least, at_most, load, splat, store
+from detectors.signatures.lanes import LANES, store
 
 STEPS = 7  # returns in a sub-path; neighbours share an end point, so that no return goes unseen
 KEPT = 96  # sub-paths in the window
@@ -26,20 +24,10 @@ WINDOW = np.dtype(
         ("rows", np.float64, (RECENT, KEPT)),  # the latest normalised Gram rows, by age, from 1
         ("later", np.float64, KEPT),  # each sub-path's kernel summed over those after it
         ("typical", np.float64, KEPT),  # each one's mean kernel against those before it
-        ("witness", LANE),
-        ("witness_power", LANE),
-        ("witness_mean", LANE),
-        ("tests", TESTS),
-        ("evidence", np.float64),
         ("mmd", np.float64),
         ("has_mmd", np.int64),
     ]
 )
-
-_WINDOWS = np.repeat([2, 4, 8, 16], 4)  # recent sub-paths behind each lane's witness
-_STAKES = np.tile([0.9, 0.7, 0.5, 0.3], 4)
-_LOWEST, _HIGHEST = -1.0, 4.0  # bounds on a studentised witness
-_TESTED_FROM = 32  # sub-paths
 
 
 def path_shape(assets: int) -> tuple[int, int]:
@@ -94,43 +82,14 @@ def _unbiased_mmd(window: Record, paths: int) -> float:
         by_age = window.rows[(window.count - age) % RECENT]
         for gap in range(recent - age, paths - age):
             across += by_age[gap]
-    within_older = _sum_over_pairs(window, paths) - within_recent - across
+    within_older = sum_over_pairs(window, paths) - within_recent - across
     return 2 * (
         within_recent / (recent * (recent - 1)) + within_older / (older * (older - 1)) - across / (recent * older)
     )
 
 
 @hot
-def stake_on_witness(window: Record, share: float) -> None:
-    """Does the newest sub-path resemble the recent ones more than the older ones? Updates `window.evidence`."""
-    newest, earlier = window.count - 1, min(window.count - 1, KEPT - 1)
-    tested = window.count - _TESTED_FROM
-    if tested < 0:
-        return
-    # Centred on both sides, or two ordinary sub-paths would look like a new regime by being alike.
-    centre = window.typical[newest % KEPT] - 2 * _sum_over_pairs(window, earlier + 1) / (earlier * (earlier + 1))
-    by_age, summed = window.rows[newest % RECENT], 0.0
-    for age in range(1, _WINDOWS[-1] + 1):
-        summed += by_age[age] - window.typical[(newest - age) % KEPT] - centre
-        for lane in range(LANES):
-            if _WINDOWS[lane] == age:
-                window.witness[lane] = summed
-    witness, rate = load(window.witness, 0), 1 / min(tested + 1, KEPT * 4)
-    power = load(window.witness_power, 0)
-    power = power + (at_most(witness * witness, 9.0 * power + 1e9 * (tested < 4)) - power) * rate
-    store(window.witness_power, 0, power)
-    for lane in range(LANES):
-        window.witness[lane] /= math.sqrt(window.witness_power[lane]) + 1e-12
-    terms = at_least(at_most(load(window.witness, 0), _HIGHEST), _LOWEST)
-    mean = load(window.witness_mean, 0)
-    mean = mean + (terms - mean) / (min(tested, KEPT * 4) + 8.0)
-    store(window.witness_mean, 0, mean)
-    factors = 1.0 + load(_STAKES, 0) * (terms - mean) / (mean - _LOWEST)
-    window.evidence = accrue(window.tests, factors, splat(float(STEPS)), splat(share / LANES))
-
-
-@hot
-def _sum_over_pairs(window: Record, paths: int) -> float:
+def sum_over_pairs(window: Record, paths: int) -> float:
     every_pair = 0.0
     for position in range(paths):
         every_pair += window.later[position]

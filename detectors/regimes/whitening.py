@@ -18,7 +18,8 @@ FILTER = np.dtype(
     ]
 )
 
-_HALF_TRUST = 16.0  # bars
+_HALF_TRUST = 6.0  # bars
+_ROUNDING = 1e-7  # expected sizes: two equal mid prices can differ in their last bit
 _OUTLIER = 4.0  # expected sizes: a larger move would echo through the predictions that follow it
 
 
@@ -29,19 +30,25 @@ def innovation(lattice: Record, change: float, expected_size: float) -> float:
         return change
     lattice.count = min(lattice.count + 1, MEMORY)
     rate, trust = 1 / lattice.count, lattice.count / (lattice.count + _HALF_TRUST)
-    centred = change - trust * lattice.drift
-    bounded = min(max(centred, -_OUTLIER * expected_size), _OUTLIER * expected_size)
-    lattice.drift += (bounded - (1 - trust) * lattice.drift) * rate
-
-    forward = backward = bounded
+    drift, predicted = trust * lattice.drift, 0.0
     for stage in range(LAGS):
-        earlier = lattice.backward[stage]
+        predicted += trust * reflection(lattice, stage) * lattice.backward[stage]
+    surprise = change - drift - predicted
+    forward = backward = predicted + min(max(surprise, -_OUTLIER * expected_size), _OUTLIER * expected_size)
+    lattice.drift += (drift + forward - lattice.drift) * rate
+    for stage in range(LAGS):
+        earlier, slope = lattice.backward[stage], trust * reflection(lattice, stage)
         lattice.backward[stage] = backward
-        reflection = trust * lattice.product[stage] / (lattice.energy[stage] + 1e-9)
         energy = (forward * forward + earlier * earlier) / 2
-        weight = 1 / (expected_size * expected_size + energy / 16)
+        weight = 1 / (expected_size * expected_size + energy / 64)
         lattice.product[stage] += (weight * forward * earlier - lattice.product[stage]) * rate
         lattice.energy[stage] += (weight * energy - lattice.energy[stage]) * rate
-        forward, backward = forward - reflection * earlier, earlier - reflection * forward
+        forward, backward = forward - slope * earlier, earlier - slope * forward
     # A price that stood still brought no news. Otherwise a halted market would seem to undo its old drift.
-    return 0.0 if change == 0 else forward + centred - bounded
+    return 0.0 if abs(change) < _ROUNDING * expected_size else surprise
+
+
+@hot
+def reflection(lattice: Record, stage: int) -> float:
+    """The partial autocorrelation at lag `stage + 1`."""
+    return float(lattice.product[stage] / (lattice.energy[stage] + 1e-9))

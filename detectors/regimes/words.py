@@ -11,7 +11,7 @@ import numpy as np
 
 from detectors.compiled import Floats, Records, hot
 from detectors.regimes.evidence import LANE, TESTS, accrue
-from detectors.regimes.settings import LAGS, MEMORY
+from detectors.regimes.settings import MEMORY
 from detectors.signatures.lanes import LANES, at_least, at_most, load, store
 
 DRIFT = -1  # the lag that marks a word of level 1
@@ -19,8 +19,8 @@ WORD = np.dtype([("follower", np.int32), ("leader", np.int32), ("lag", np.int32)
 
 STAKES = (0.92, -0.92, 0.45, -0.45)  # the sign is the direction of the change
 _STAKE_SHARES = np.array([0.35, 0.35, 0.15, 0.15])
-_LAG_SHARES = np.array([0.56, 0.17, 0.11, 0.08, 0.08])
-BLOCK = np.dtype([("count", LANE), ("mean", LANE), ("tests", TESTS, len(STAKES))])  # a word in each lane
+_LAG_SHARES = np.array([0.56, 0.17, 0.11, 0.08, 0.08])  # one for each of LAGS
+BLOCK = np.dtype([("count", LANE), ("centre", LANE), ("tests", TESTS, len(STAKES))])  # a word in each lane
 
 
 class Vocabulary(NamedTuple):
@@ -64,10 +64,10 @@ def read_words(blocks: Records, vocabulary: Vocabulary, moves: Floats) -> float:
     for index in range(len(blocks)):
         block, present = blocks[index], load(vocabulary.present, index)
         terms = at_least(at_most(load(vocabulary.terms, index), 1.0), -1.0)
-        count, mean = at_most(load(block.count, 0) + present, MEMORY), load(block.mean, 0)
+        count, mean = at_most(load(block.count, 0) + present, MEMORY), load(block.centre, 0)
         mean = mean + present * (terms - mean) / (count + 1.0)
         store(block.count, 0, count)
-        store(block.mean, 0, mean)
+        store(block.centre, 0, mean)
         # Scaled so that the worst term loses the stake and no more.
         rise, fall = present * (terms - mean) / (1.0 + mean), present * (terms - mean) / (1.0 - mean)
         for side in range(len(STAKES)):
@@ -85,6 +85,3 @@ def _term(follower: float, leader: float, lag: int) -> float:
     if lag == 0:  # the sine of twice the pair's angle, which a change of volatility leaves alone
         return 2 * follower * leader / (follower * follower + leader * leader + 1e-3)
     return 0.62 * follower * leader
-
-
-assert len(_LAG_SHARES) == LAGS
