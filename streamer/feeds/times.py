@@ -63,7 +63,8 @@ def parse_times(
     if form and form not in _NANOSECONDS:
         return _from_datetimes(values.cast(pl.String).str.to_datetime(form, strict=False), zone)
     if form == "excel":  # a spreadsheet counts its days on the local clock
-        return _from_datetimes(_from_epoch_text(values.cast(pl.String), form).dt.replace_time_zone(None), zone)
+        days = values.cast(pl.String).str.replace(",", ".", literal=True)
+        return _from_datetimes(_from_epoch_text(days, form).dt.replace_time_zone(None), zone)
     if values.dtype.is_integer():
         return _from_epoch(values.cast(pl.Int64, strict=False), None, form)
     text = values.cast(pl.String)

@@ -12,19 +12,19 @@ from streamer.errors import RefusedError
 from streamer.feeds.decoded import Decoded
 from streamer.feeds.decoder import Decoder, decode_lines, recognise
 from streamer.feeds.files.names import is_known
-from streamer.feeds.files.table import BLOCK, Piece, Table, blocks, open_text
+from streamer.feeds.files.table import Piece, Table, blocks, open_text
 from streamer.feeds.mapped import set_aside
 from streamer.feeds.settings import FileOptions, MessageSettings
 from streamer.feeds.shapes import Shape
 from streamer.ticks import TICKS
 
-MAX_ARRAY_CHARACTERS = 64 * 2**20
+MAX_ARRAY_CHARACTERS = 32 * 2**20
+MAX_ARRAY_VALUES = 2_000_000
+MAX_KEYS = 2000
 
 _SAMPLE_LINES = 2000
-_LINES_AT_ONCE = 50_000
-_MAX_KEYS = 2000
+_CELLS_AT_ONCE = 500_000
 _KEY = re.compile(r'[^"\\\x00-\x1f]*')  # msgspec takes no other as a field's name
-_ARRAY = list[msgspec.Raw]
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
@@ -43,21 +43,23 @@ def from_json(path: Path, messages: MessageSettings, options: FileOptions) -> Re
     messages = MessageSettings(preset=messages.preset, mapping=messages.mapping)  # a file holds no Avro
     if messages != MessageSettings() and decode_lines(Decoder(messages), sample, topic=path.stem).ticks.height:
         return Recording(path, messages, [])
-    names = list(dict.fromkeys(chain.from_iterable(map(_flat_keys, sample))))[:_MAX_KEYS]
+    names = list(dict.fromkeys(chain.from_iterable(map(_flat_keys, sample))))
     preset = recognise(sample)
     is_table = options != FileOptions() or any(is_known(name) and name not in (*TICKS, "type", "id") for name in names)
     if preset and not (preset == "native" and is_table):
         return Recording(path, MessageSettings(preset=preset), [f"read as {preset} messages"] * (preset != "native"))
     if not names:
         raise RefusedError("it starts like JSON, but its lines are not objects. Describe them in [messages.mapping]")
+    if len(names) > MAX_KEYS:
+        raise RefusedError(f"its objects have {len(names):,} keys, and the limit is {MAX_KEYS:,}. Write it as CSV")
     return Table(names, lambda wanted: _pieces(path, [names[position] for position in wanted]))
 
 
-def _lines(path: Path) -> Iterator[tuple[list[bytes], int, float]]:
+def _lines(path: Path, at_once: int = 50_000) -> Iterator[tuple[list[bytes], int, float]]:
     first = 1
     for lines, done in _elements(path) or ((block.encode().splitlines(), done) for block, done in blocks(path)):
-        for start in range(0, len(lines), _LINES_AT_ONCE):
-            yield lines[start : start + _LINES_AT_ONCE], first + start, done
+        for start in range(0, len(lines), at_once):
+            yield lines[start : start + at_once], first + start, done
         first += len(lines)
 
 
@@ -67,12 +69,14 @@ def _elements(path: Path) -> list[tuple[list[bytes], float]] | None:
         if not re.match(r"\s*\[\s*\{", start := text.read(1000)):
             return None
         whole = start + text.read(MAX_ARRAY_CHARACTERS)
+    if re.search(r"\] *\n *\[", whole):  # an array to each line
+        return None
+    if len(whole) > MAX_ARRAY_CHARACTERS or whole.count(",") > MAX_ARRAY_VALUES:
+        raise RefusedError("it is too large to read as one JSON array. Write it as JSON Lines")
     try:
-        return [(list(map(bytes, msgspec.json.decode(whole, type=_ARRAY))), 1.0)]
+        return [(list(map(bytes, msgspec.json.decode(whole, type=list[msgspec.Raw]))), 1.0)]
     except (msgspec.DecodeError, RecursionError) as error:
-        if re.search(r"\]\s*\n\s*\[", whole[:BLOCK]):  # an array to each line
-            return None
-        raise RefusedError(f"it is not a JSON array of at most 64 MiB ({error}). Write it as JSON Lines") from None
+        raise RefusedError(f"it is not a sound JSON array: {error}") from None
 
 
 def _flat_keys(line: bytes) -> list[str]:
@@ -85,7 +89,7 @@ def _flat_keys(line: bytes) -> list[str]:
 
 def _pieces(path: Path, keys: Sequence[str]) -> Iterator[Piece]:
     shape = Shape({(key,): str | int | float | bool for key in keys})
-    for lines, first, done in _lines(path):
+    for lines, first, done in _lines(path, _CELLS_AT_ONCE // len(keys)):
         parsed = shape.parse([line if line.strip() else b"{}" for line in lines])
         cells = {"origin": pl.int_range(first, first + len(lines), eager=True)} | {
             str(index): pl.Series(parsed.columns.get((key,), [None] * len(lines)), dtype=pl.String, strict=False)

@@ -1,6 +1,7 @@
 """How a table writes its dates and numbers. The first rows that tell decide; if none does, the user is asked."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import TypeVar
 
 import polars as pl
@@ -8,17 +9,23 @@ import polars as pl
 from streamer.errors import RefusedError
 from streamer.feeds.files.numbers import decimal_marks, tidy
 from streamer.feeds.settings import DateOrder, DecimalMark
-from streamer.feeds.times import date_orders
+from streamer.feeds.times import SHORT_DATE, date_orders
 
 Choice = TypeVar("Choice", bound=str)
 
+_NOTHING = pl.Series(dtype=pl.String)
+_MAJORITY = 4  # to one
+_LARGEST_FRACTION = {"iv": 4.0, "delta": 1.5}
 _PACKED = r"^(1[89]|20)\d\d(0\d|1[0-2])[0-3]\d"
 _PACKED_FORMS = {"": "%Y%m%d", r"\d{4}": "%Y%m%d%H%M", r"\d{6}": "%Y%m%d%H%M%S"}
 
 
-def find_date_order(pieces: Iterable[pl.Series]) -> DateOrder | None:
+def find_date_order(pieces: Iterator[pl.Series]) -> DateOrder | None:
+    sample = next(pieces, _NOTHING)
+    if not sample.str.contains(SHORT_DATE).any():
+        return None
     question = "has the day or the month first? Say which with --date-order dmy or --date-order mdy"
-    return _settle(map(_refuse_year_first, pieces), date_orders, question)
+    return _settle(map(_refuse_year_first, chain([sample], pieces)), date_orders, question)
 
 
 def _refuse_year_first(dates: pl.Series) -> pl.Series:
@@ -30,9 +37,18 @@ def _refuse_year_first(dates: pl.Series) -> pl.Series:
     return dates
 
 
-def find_decimal_mark(pieces: Iterable[pl.Series]) -> DecimalMark:
+def find_decimal_mark(pieces: Iterator[pl.Series], separator: str | None) -> DecimalMark:
+    sample = next(pieces, _NOTHING)
+    points, commas = (sample.str.contains(mark, literal=True).sum() for mark in ".,")
+    if separator != ";" and commas * _MAJORITY <= points:  # 1.234 is in doubt only among semicolons or commas
+        return "point"
     question = "has a decimal mark or a thousands separator? Say which with --decimal point or --decimal comma"
-    return _settle(pieces, decimal_marks, question) or "point"
+    return _settle(chain([sample], pieces), decimal_marks, question) or "point"
+
+
+def is_percent(name: str, numbers: pl.Series) -> bool:
+    """Whether most of a column of implied volatilities or deltas is too large to be fractions."""
+    return 2 * (numbers.abs() > _LARGEST_FRACTION[name]).sum() > (numbers != 0).sum()
 
 
 def _settle(
@@ -47,7 +63,7 @@ def _settle(
             other: fit_other.filter(~fit_other.is_in(fit_one.implode())),
         }
         fewer, more = sorted(only, key=lambda choice: len(only[choice]))
-        if len(only[more]) > 4 * len(only[fewer]):
+        if len(only[more]) > _MAJORITY * len(only[fewer]):
             return more
         if len(only[fewer]):
             raise RefusedError(f"it has both {only[one][0]!r} and {only[other][0]!r}. Which {question}")

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from pydantic import ValidationError
-from streamer.records import REJECTS
 
 from streamer.feeds.decoded import join
 from streamer.feeds.decoder import MAX_MESSAGE_BYTES, Decoder, decode_lines
@@ -17,6 +16,7 @@ from streamer.feeds.encoding import encode
 from streamer.feeds.explain import explain
 from streamer.feeds.settings import MessageSettings
 from streamer.feeds.simulator import Market, simulate
+from streamer.records import REJECTS
 from streamer.ticks import TICKS, TIME
 from tests.streamer.feeds.helpers import decode, filled
 

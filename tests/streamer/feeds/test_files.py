@@ -149,6 +149,12 @@ def test_times_of_day_alone_and_row_counters(read):
         assert "a minute apart" in said(reading)
 
 
+def test_one_stray_comma_does_not_turn_decimals_into_thousands(read):
+    reading = read("date,close\n" + "2024-01-12,1.234\n" * 9 + '2024-01-15,"1,5"\n')
+    assert reading.frame()["price"].to_list() == [1.234] * 9
+    assert reading.summary.faults == {"unreadable price": 1}
+
+
 def test_mixed_date_orders_are_refused(read):
     with pytest.raises(RefusedError, match=r"13/01/2024.*01/14/2024.*--date-order"):
         read("date,close\n13/01/2024,1\n01/14/2024,1\n")
@@ -338,7 +344,7 @@ def test_oversized_input_is_refused_in_little_memory(tmp_path):
         "short rows": b",".join(b"s%d" % column for column in range(2000)) + b"\n1.5" * 10**6,
         "nested": b'{"a":' * 500_000,
         "nested array": b"[" * 10**6,
-        "array": gzip.compress(b"[{}") + gzip.compress(b",{}" * 10**6) * 10 + gzip.compress(b"]"),
+        "array": gzip.compress(b'[{"a": 1}') + gzip.compress(b",{}" * 10**6) * 10 + gzip.compress(b"]"),
     }
     for name, content in bombs.items():
         (tmp_path / name).write_bytes(content)
