@@ -2,9 +2,8 @@
 
 import polars as pl
 
+from detectors.models.volatility.settings import MODELS
 from streamer.ticks import TIME
-
-MODELS = ("ewma", "similarity", "signature")  # the first is the baseline
 
 # A volatility is the root of the sum of squared log returns over `horizon` bars: 0.01 is 1%.
 FORECASTS = pl.Schema(

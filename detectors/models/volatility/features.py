@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.compiled import Floats, Integers, Record, hot
+from detectors.models.volatility.settings import MOST_HORIZON
 from detectors.signatures.algebra import extend, level_starts
 
-MOST_HORIZON = 250
 WINDOW = 40  # the bars in the path
 _SEGMENT = 5  # the bars in one straight piece of it
 _CHANNELS = "tra"  # time, return, absolute return
@@ -21,6 +21,7 @@ _BASELINE_DECAY = 0.94  # RiskMetrics' figure
 _STEADY_DECAY = 0.5 ** (1 / 100)
 _DECAYS = np.array([_BASELINE_DECAY, _STEADY_DECAY, *(0.5 ** (1 / bars) for bars in _HALF_LIVES)])
 _HALTED = 100  # unchanged prices in a row, past which they say that trading has stopped and not that it is calm
+_LARGEST = 1e100  # so that the square of a return neither overflows nor vanishes
 
 MARKET_FEATURES = 2 * len(_HALF_LIVES)
 HISTORY = np.dtype(
@@ -55,9 +56,9 @@ def make_workspace(depth: int) -> Workspace:
 @hot
 def observe(history: Record, change: float) -> bool:
     """Take in a log return, unless it is a gap or belongs to a halt or to a price that has never moved."""
-    if not math.isfinite(change):
+    if not abs(change) < _LARGEST:
         return False
-    history.flat = 0 if change * change else history.flat + 1
+    history.flat = 0 if abs(change) > 1 / _LARGEST else history.flat + 1
     if history.flat > (_HALTED if history.bars else 0):
         return False
     history.returns[history.bars % len(history.returns)] = change

@@ -12,7 +12,6 @@ from detectors.models.volatility.band import BAND, Aim, adjust, edges, make_aim
 from detectors.models.volatility.episodes import EPISODES, KEPT, SHOWN, recall, remember
 from detectors.models.volatility.features import (
     HISTORY,
-    MOST_HORIZON,
     WINDOW,
     Workspace,
     anchor,
@@ -23,8 +22,9 @@ from detectors.models.volatility.features import (
     observe,
     realised,
 )
-from detectors.models.volatility.record import COMBINED, MODELS, RECORD, combine, enter, report
+from detectors.models.volatility.record import COMBINED, RECORD, combine, enter, report
 from detectors.models.volatility.regression import DEPTH, FEATURES, REGRESSION, forget, learn, predict
+from detectors.models.volatility.settings import MODELS, MOST_HORIZON
 
 LARGEST_OUTCOME = 20.0  # times the anchor: a model learns that a shock came, not its whole size
 _EPISODE_EVERY = 10  # bars at least; a longer horizon spaces them further, so that their outcomes do not overlap

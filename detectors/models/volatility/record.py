@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from detectors.compiled import Floats, Record, hot
+from detectors.models.volatility.settings import MODELS
 
-MODELS = ("ewma", "similarity", "signature")  # the first is the baseline
 COMBINED = len(MODELS)  # where the published forecast stands, after the models' own
 _FORGETTING = math.log(2) / 2000  # a bar
 _EAGERNESS = 0.15

@@ -1,0 +1,51 @@
+"""The volatility forecasts of the streams that have them switched on. No other stream gets a slot here."""
+
+import numpy as np
+import polars as pl
+
+from detectors.compiled import Floats
+from detectors.models.volatility.forecaster import Forecaster, State
+from streamer.engine.forecasts_records import FORECASTS
+from streamer.engine.patterns import matches
+from streamer.engine.settings import EngineSettings
+from streamer.engine.table import Table
+
+
+class Forecasts(Table[State]):
+    def __init__(self, config: EngineSettings) -> None:
+        horizon, coverage = config.forecasts.horizon, config.forecasts.coverage
+        self._config, self._forecaster = config, Forecaster(horizon, coverage)
+        shared = {"detector.bar": config.detector.bar, "forecasts.horizon": horizon, "forecasts.coverage": coverage}
+        super().__init__(self._forecaster.blank, shared, self._settings_of)
+
+    def advance(self, scores: pl.DataFrame, returns: Floats) -> pl.DataFrame:
+        """Records, with their `order`, for the bars behind `scores`. `returns` is (bar, member), NaN on a gap."""
+        wanted = matches(scores["stream"], self._config.forecasts.streams)
+        if not wanted.any():
+            return FORECASTS.to_frame()
+        bars = scores.select("stream", "time", "alert", "order").filter(wanted)
+        slots = self.find(bars["stream"])
+        if (slots < 0).any():
+            self.add(bars["stream"].filter(slots < 0).unique(maintain_order=True).to_list())
+            slots = self.find(bars["stream"])
+        stamps, alerts = (bars[name].to_physical().to_numpy(writable=True) for name in ("time", "alert"))
+        readings = self._forecaster.advance(self.state, slots, _mean_of_members(returns[wanted]), stamps, alerts)
+        records = bars.hstack(readings).with_columns(
+            pl.col("similar_times").cast(FORECASTS["similar_times"]),
+            horizon=pl.lit(self._forecaster.horizon, pl.Int64),
+        )
+        return records.select(*FORECASTS, "order").drop_nulls("volatility")
+
+    def _settings_of(self, stream: str) -> dict[str, object]:
+        members = pl.Series(self._config.baskets.get(stream, [stream]))
+        return {
+            "forecasts.streams": bool(matches(pl.Series([stream]), self._config.forecasts.streams)[0]),
+            "baskets": members.to_list(),
+            "market.arithmetic": matches(members, self._config.market.arithmetic).tolist(),
+        }
+
+
+def _mean_of_members(returns: Floats) -> Floats:
+    """A basket is forecast as an equally weighted holding of the members that have a return."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(returns, axis=1) / np.isfinite(returns).sum(axis=1))
