@@ -11,7 +11,7 @@ from streamer.engine.forecasts_records import FORECASTS
 from streamer.ticks import TIME
 
 STATES = ("warming", "watching", "relearning", "stale")
-REASONS = ("malformed", "price", "size", "late", "clock", "bad_print", "symbol", "too_many_streams")
+REASONS = ("malformed", "price", "size", "late", "clock", "bad_print", "symbol", "option", "too_many_streams")
 
 SCORES = pl.Schema(
     {
@@ -59,6 +59,11 @@ REJECTS = pl.Schema(
 
 SCHEMAS = {"scores": SCORES, "alerts": ALERTS, "surfaces": SURFACES, "forecasts": FORECASTS, "rejects": REJECTS}
 _EMPTY = {kind: schema.to_frame() for kind, schema in SCHEMAS.items()}
+
+
+def to_json(records: pl.DataFrame) -> list[bytes]:
+    """An object for each row, with times in ISO 8601."""
+    return records.write_ndjson().encode().splitlines()
 
 
 @dataclass(frozen=True)

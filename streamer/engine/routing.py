@@ -12,9 +12,8 @@ def route(ticks: pl.DataFrame, config: EngineSettings) -> pl.DataFrame:
 
     A tick goes to its symbol's stream, and a copy to each basket that holds it. An option goes to its underlying.
     """
-    has_options = "underlying" in ticks.columns and ticks["underlying"].null_count() < ticks.height
     stream, joint = ticks["symbol"], pl.Series([False]).new_from_index(0, ticks.height)
-    if has_options:
+    if has_options(ticks):
         joint = ticks["underlying"].is_not_null()
         stream = ticks["underlying"].zip_with(joint, stream)
     routed = ticks.hstack([stream.alias("stream"), joint.alias("joint")])
@@ -27,6 +26,10 @@ def route(ticks: pl.DataFrame, config: EngineSettings) -> pl.DataFrame:
     return routed.with_columns(
         stream=pl.coalesce("basket", "stream"), joint=pl.col("joint") | pl.col("basket").is_not_null()
     ).drop("basket")
+
+
+def has_options(ticks: pl.DataFrame) -> bool:
+    return "underlying" in ticks.columns and ticks["underlying"].null_count() < ticks.height
 
 
 @lru_cache(maxsize=8)

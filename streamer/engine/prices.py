@@ -1,0 +1,110 @@
+"""The part of the engine that follows prices: it hands each tick to its symbol's or its basket's lane."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from detectors.compiled import Floats, Integers, Records
+from streamer.engine import events
+from streamer.engine.decisions import SEPARATOR
+from streamer.engine.patterns import matches
+from streamer.engine.routing import has_options
+from streamer.engine.settings import LONGEST_NAME, EngineSettings
+from streamer.engine.streams import Step, Streams
+from streamer.engine.table import Index
+from streamer.engine.values import read_values
+
+Beliefs = Mapping[str, pl.DataFrame]  # returns from each named period: a column for each symbol, null where it has none
+
+
+class Prices:
+    def __init__(self, config: EngineSettings, beliefs: Beliefs) -> None:
+        self._config = config
+        self._symbols = Streams(1, config, {name: _pooled(returns) for name, returns in beliefs.items()})
+        self.tables = {"symbols": self._symbols}
+        self._homes: dict[str, str] = {}
+        for basket, members in config.baskets.items():
+            own = {name: _of(returns, members) for name, returns in beliefs.items() if {*members} <= {*returns.columns}}
+            self._homes[basket] = key = f"basket {basket}" if own else f"baskets of {len(members)}"
+            if key not in self.tables:
+                self.tables[key] = Streams(len(members), config, own)
+        places = [(basket, symbol) for basket, members in config.baskets.items() for symbol in members]
+        self._places = Index({basket + SEPARATOR + symbol: row for row, (basket, symbol) in enumerate(places)})
+        keys = list(self.tables)
+        self._place_tables = np.array([keys.index(self._homes[basket]) for basket, _ in places] + [-1])
+        self._place_members = np.array([config.baskets[basket].index(symbol) for basket, symbol in places] + [-1])
+
+    def process(self, routed: pl.DataFrame) -> Iterator[Step]:
+        """A record's `order` is a row of `routed`. Options are passed over."""
+        symbols, joint = routed["symbol"], routed["joint"]
+        ticks = read_values(routed, matches(symbols, self._config.market.arithmetic))
+        if not joint.any():
+            yield self._process_symbols(ticks, symbols, routed)
+            return
+        rows = (
+            np.flatnonzero(routed["underlying"].is_null().to_numpy())
+            if has_options(routed)
+            else np.arange(routed.height)
+        )
+        is_joint = joint.to_numpy()[rows]
+        if len(own := rows[~is_joint]):
+            yield self._process_symbols(ticks.take(own), symbols.gather(own), routed)
+        if len(copies := rows[is_joint]):
+            yield from self._process_baskets(ticks.take(copies), routed)
+
+    def command(self, names: Sequence[str], kind: int) -> Iterator[Step]:
+        """Members go first, then whole streams, each in the order of their names."""
+        members = [(basket, symbol) for basket, _, symbol in (name.partition(SEPARATOR) for name in sorted(names))]
+        members = [(basket, symbol) for basket, symbol in members if symbol in self._config.baskets.get(basket, ())]
+        for table in self.tables.values():
+            if known := [member for member in members if member[0] in table.slots]:
+                yield table.command_members(known, kind)
+            if streams := sorted(table.slots.keys() & names):
+                yield table.command(streams, kind)
+                if kind == events.SETTLE:
+                    yield Step(table.mark_stale(streams))
+
+    def _process_symbols(self, ticks: Records, names: pl.Series, routed: pl.DataFrame) -> Step:
+        slots = self._symbols.find(names)
+        if len(unknown := np.flatnonzero(slots < 0)):
+            unknown = unknown[ticks["kind"][unknown] == events.GOOD]
+            slots[unknown] = self._discover(ticks, unknown, names.gather(unknown))
+        ticks["lane"] = slots
+        return self._symbols.process(ticks, routed)
+
+    def _discover(self, ticks: Records, rows: Integers, names: pl.Series) -> Integers:
+        """Symbols get slots in the order of their first usable tick, while there is room."""
+        is_valid = names.str.len_chars().is_between(1, LONGEST_NAME) & ~names.is_in(list(self._config.baskets))
+        room = max(self._config.streams.limit - len(self._symbols.slots), 0)
+        if new := names.filter(is_valid).unique(maintain_order=True).head(room).to_list():
+            self._symbols.add(new)
+        slots = self._symbols.find(names)
+        ticks["kind"][rows] = np.select(
+            [slots >= 0, is_valid.to_numpy()], [events.GOOD, events.NO_ROOM], events.BAD_SYMBOL
+        )
+        return slots
+
+    def _process_baskets(self, ticks: Records, routed: pl.DataFrame) -> Iterator[Step]:
+        """A copy that fits no basket was routed under earlier settings, and is dropped."""
+        baskets, symbols = (routed[column].gather(ticks["order"]) for column in ("stream", "symbol"))
+        places = self._places.find(baskets + SEPARATOR + symbols)
+        tables, homes = list(self.tables.values()), self._place_tables[places]
+        for home in np.flatnonzero(np.bincount(homes + 1)[1:]):
+            table, rows = tables[home], np.flatnonzero(homes == home)
+            own, names = ticks.take(rows), baskets.gather(rows)
+            slots = table.find(names)
+            if (is_new := (slots < 0) & (own["kind"] == events.GOOD)).any():
+                table.add(names.filter(is_new).unique(maintain_order=True).to_list())
+                slots = table.find(names)
+            own["lane"] = slots * table.width + self._place_members[places[rows]]
+            yield table.process(own, routed)
+
+
+def _pooled(returns: pl.DataFrame) -> Floats:
+    """For a single symbol, a period's symbols follow one another."""
+    return np.concatenate([column.drop_nulls().to_numpy() for column in returns]).reshape(-1, 1)
+
+
+def _of(returns: pl.DataFrame, members: Sequence[str]) -> Floats:
+    return np.ascontiguousarray(returns[list(members)].drop_nulls().to_numpy())

@@ -1,0 +1,219 @@
+"""Streams of one width, side by side: all single symbols, or all baskets of one size. Ticks in, records out."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from detectors.compiled import Flags, Floats, Integers, Records
+from detectors.regimes.changes import Change
+from detectors.regimes.scorer import Scorer, ScorerState
+from detectors.regimes.settings import DetectorSettings
+from streamer.engine import events
+from streamer.engine.alerts import alert_frame, alert_record, stale_scores
+from streamer.engine.decisions import member_key
+from streamer.engine.patterns import matches
+from streamer.engine.rejects import reject_frame
+from streamer.engine.returns import Returns
+from streamer.engine.sampler import Sampler, Sampling
+from streamer.engine.settings import FEWEST_BARS_AN_ALARM, SECOND, EngineSettings, nanoseconds
+from streamer.engine.table import Arrays, Saved, Table
+from streamer.engine.time_of_day import Patterns, level_out
+from streamer.records import Output
+from streamer.ticks import TIME
+
+_SIZES_IN_LIQUIDITY = [0, 2]  # spread and volume, which have a daily pattern too
+
+
+class State(NamedTuple):
+    sampling: Sampling
+    patterns: Patterns | None
+    scoring: ScorerState
+
+
+class Step(NamedTuple):
+    """Records with their `order`, and the bars behind the scores, row for row."""
+
+    output: Output
+    bars: Returns | None = None
+
+
+class Streams(Table[State]):
+    def __init__(self, width: int, config: EngineSettings, beliefs: Mapping[str, Floats]) -> None:
+        detector = config.detector
+        self.width, self._config, self._sampler = width, config, Sampler(width, config)
+        settings = DetectorSettings(detector.ema_span, detector.liquidity, beliefs, detector.self_comparison)
+        self._scorer = Scorer(width, settings)
+        shared = {
+            "detector.bar": detector.bar,
+            "detector.liquidity": detector.liquidity,
+            "detector.self_comparison": detector.self_comparison,
+            "market.time_of_day": config.market.time_of_day,
+            "beliefs": {name: hashlib.sha256(moves.round(9).tobytes()).hexdigest() for name, moves in beliefs.items()},
+        }
+        super().__init__(self._blank_state, shared, self._settings_of)
+
+    def members(self, stream: str) -> Sequence[str]:
+        return self._config.baskets.get(stream, ()) if self.width > 1 else (stream,)
+
+    def add(self, names: Sequence[str]) -> None:
+        super().add(names)
+        self._configure(names)
+
+    def process(self, ticks: Records, routed: pl.DataFrame) -> Step:
+        """A tick's `order` is its row in `routed`. A rejected tick needs no lane."""
+        return self._advance(ticks, None, routed)
+
+    def command(self, streams: Sequence[str], kind: int) -> Step:
+        """Close, settle or finish whole streams."""
+        slots, width = self._slots_of(streams), self.width
+        lanes = (slots[:, None] * width + np.arange(width)).ravel()
+        step = self._advance(self._sampler.commands(lanes, kind), slots)
+        if kind == events.SETTLE:
+            self.state.sampling.members["excused"][slots] = 0  # when they wake, they wake together
+        return step
+
+    def command_members(self, members: Sequence[tuple[str, str]], kind: int) -> Step:
+        width = self.width
+        lanes = [self.slots[basket] * width + self.members(basket).index(symbol) for basket, symbol in members]
+        return self._advance(self._sampler.commands(np.array(lanes, np.int64), kind), None)
+
+    def mark_stale(self, streams: Sequence[str]) -> Output:
+        """A record for each that has had a bar since it was last stale."""
+        slots, paces = self._slots_of(streams), self.state.sampling.paces
+        news = slots[paces["bars"][slots] > paces["stale_bars"][slots]]
+        paces["stale_ticks"][slots] = self.state.sampling.clocks["ticks"][slots].sum(axis=1)
+        paces["stale_bars"][slots] = paces["bars"][slots]
+        return Output(stale_scores(self.names.gather(news).to_list(), paces["time"][news])) if len(news) else Output()
+
+    def activity(self) -> pl.DataFrame:
+        state, slots = self.state.sampling, np.flatnonzero(self.names.is_not_null().to_numpy())
+        clocks, paces = state.clocks[slots], state.paces[slots]
+        shortest = self._sampler.period * self._sampler.by_time
+        ticks = clocks["ticks"].sum(axis=1)
+        stale = paces["stale_ticks"] == ticks
+        lane_open = (state.bars["ticks"][slots] > 0) & self._sampler.by_time
+        joints, members = state.joints[slots], state.members[slots]
+        is_open = lane_open.any(axis=1) | members["queued"].any(axis=1) | (joints["step"] > joints["period_step"])
+        rows = _activity(self.names.gather(slots), ticks, np.maximum(paces["pace"], shortest), is_open, stale)
+        if not members.size:
+            return rows
+        keys = pl.Series([member_key(name, symbol) for name in rows["stream"] for symbol in self.members(name)])
+        waits = np.maximum(np.maximum(members["usual_wait"], 1) * self._sampler.period, clocks["interval"])
+        lanes = _activity(
+            keys, clocks["ticks"].ravel(), waits.ravel(), lane_open.ravel(), np.zeros(len(keys), np.bool_)
+        )
+        return rows.vstack(lanes.filter(((members["excused"] == 0) & ~stale[:, None]).ravel()))
+
+    def save(self) -> Saved:
+        saved = super().save()
+        if self.width > 1:
+            saved.arrays["backlog"] = self._sampler.backlog.listed(saved.arrays["sampling.members"])
+        return saved
+
+    def _fill(self, arrays: Arrays, kept: Flags) -> None:
+        super()._fill(arrays, kept)
+        self._configure(list(self.slots))
+        if (members := self.state.sampling.members).size:
+            lengths = arrays["sampling.members"].view(members.dtype)["queued"].reshape(len(kept), -1).sum(axis=1)
+            self._sampler.backlog.refill(members, arrays["backlog"].view(events.BAR)[kept.repeat(lengths)])
+
+    def _blank_state(self, slots: int) -> State:
+        channels = self.width + len(_SIZES_IN_LIQUIDITY) * self._config.detector.liquidity
+        patterns = Patterns.blank(slots, channels) if self._config.market.time_of_day else None
+        return State(self._sampler.blank(slots), patterns, self._scorer.blank(slots))
+
+    def _settings_of(self, stream: str) -> dict[str, object]:
+        members, arithmetic = self.members(stream), self._config.market.arithmetic
+        signed = np.flatnonzero(matches(pl.Series(members, dtype=pl.String), arithmetic)).tolist() if arithmetic else []
+        if self.width > 1:
+            return {"market.arithmetic": signed, "baskets": members}
+        is_stream = self._config.streams.each_symbol and stream not in self._config.baskets
+        return ({"market.arithmetic": signed} if signed else {}) | ({} if is_stream else {"streams": None})
+
+    def _configure(self, streams: Sequence[str]) -> None:
+        symbols = [symbol for stream in streams for symbol in self.members(stream)]
+        self._sampler.configure(self.state.sampling, self._slots_of(streams), symbols)
+
+    def _slots_of(self, streams: Sequence[str]) -> Integers:
+        return np.array([self.slots[stream] for stream in streams], np.int64)
+
+    def _advance(self, ticks: Records, flushed: Integers | None, routed: pl.DataFrame | None = None) -> Step:
+        screened = self._sampler.screen(self.state.sampling, ticks)
+        bars = self._sampler.sample(self.state.sampling, screened, flushed)
+        output = Output() if bars is None else self._score(bars)
+        reports = self.width == 1 or not self._config.streams.each_symbol
+        if reports and (is_rejected := screened["kind"] >= events.REJECTED).any():
+            output = replace(output, rejects=self._rejects(screened[is_rejected], routed))
+        return Step(output, bars)
+
+    def _rejects(self, ticks: Records, routed: pl.DataFrame | None) -> pl.DataFrame:
+        """A tick is reported once: by its symbol's own stream or, failing that, by the first basket that holds it."""
+        if routed is None:
+            slots, places = np.divmod(ticks["lane"], self.width)
+            streams = self.names.gather(slots)
+            symbols = pl.Series([self.members(stream)[place] for stream, place in zip(streams, places, strict=True)])
+        else:  # a held tick takes the `order` of another of its lane
+            streams, symbols = (routed[column].gather(ticks["order"]) for column in ("stream", "symbol"))
+        rejects = reject_frame(ticks, symbols)
+        if self.width == 1:
+            return rejects
+        reporters = {symbol: basket for basket, members in reversed(self._config.baskets.items()) for symbol in members}
+        return rejects.filter(symbols.replace_strict(reporters) == streams)
+
+    def _score(self, bars: Returns) -> Output:
+        returns, liquidity = self._level_out(bars)
+        budgets = self._budgets(bars)
+        scores, changes = self._scorer.advance(self.state.scoring, bars.slots, returns, bars.times, budgets, liquidity)
+        first = [self.names.gather(bars.slots), pl.Series("time", bars.times).cast(TIME)]
+        last = [pl.Series("price", bars.prices), pl.Series("order", bars.orders)]
+        scores = pl.DataFrame([*first, *scores.get_columns(), *last])
+        if not changes:
+            return Output(scores)
+        return Output(scores, alert_frame([self._alert(bars, change) for change in changes]))
+
+    def _level_out(self, bars: Returns) -> tuple[Floats, Floats]:
+        if self.state.patterns is None:
+            return bars.returns, bars.liquidity
+        sizes = _SIZES_IN_LIQUIDITY * self._config.detector.liquidity
+        values = np.ascontiguousarray(np.hstack([bars.returns, bars.liquidity[:, sizes]]))
+        level_out(self.state.patterns, bars.slots, bars.times, bars.paces, values)
+        liquidity, width = bars.liquidity.copy(), self.width
+        liquidity[:, sizes] = values[:, width:]
+        return values[:, :width], liquidity
+
+    def _budgets(self, bars: Returns) -> Floats:
+        every = self._config.detector.false_alarm_every
+        if not isinstance(every, timedelta):
+            return np.full(len(bars.slots), float(every))
+        shortest = self._sampler.period if self._sampler.by_time else SECOND // 1000
+        return np.maximum(nanoseconds(every) / np.maximum(bars.spacings, shortest), FEWEST_BARS_AN_ALARM)
+
+    def _alert(self, bars: Returns, change: Change) -> dict[str, object]:
+        slot = int(bars.slots[change.row])
+        stream = self.names[slot]
+        members = self.members(stream)
+        is_arithmetic = bool(self.state.sampling.signed[slot, list(change.members)].any())
+        return alert_record(
+            stream,
+            bars.times[change.row],
+            change.onset,
+            bars.paces[change.row],
+            change.sentence(members, is_arithmetic),
+            cause=change.cause,
+            symbols=[members[member] for member in change.members],
+            before=change.before,
+            after=change.after,
+            severity=change.severity,
+            regime=change.regime,
+            order=int(bars.orders[change.row]),
+        )
+
+
+def _activity(names: pl.Series, ticks: Integers, paces: Floats, is_open: Flags, stale: Flags) -> pl.DataFrame:
+    known = pl.Series(paces.astype(np.int64)).scatter(np.flatnonzero(paces == 0), None)
+    return pl.DataFrame({"stream": names, "ticks": ticks, "pace": known, "open": is_open, "stale": stale})
