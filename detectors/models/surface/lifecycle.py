@@ -19,10 +19,10 @@ from detectors.models import lines
 from detectors.models.surface import stability
 from detectors.models.surface.smile import PATCHES
 from detectors.models.surface.stability import INTERCEPT, PROFILES, SLOPE
-from detectors.regimes.lifecycle import RELEARNING_PHASE, WARMING, WATCHING
+from detectors.regimes.lifecycle import AFTER_ALERT, WARMING, WATCHING
 from detectors.regimes.settings import RELEARNING, WARM_UP
 
-LEAST_SIZE = 5.0  # snapshots before a patch has coefficients
+LEAST_SIZE = 4.9  # five snapshots, a little forgotten, before a patch has coefficients
 _KEPT_AFTER_SMILE_CHANGE = 0.25
 _HALF_BUDGET = math.log(2)  # each test has half, which is this much on the scale of a score
 _SAME_CHANGE = 10  # snapshots after an alert
@@ -132,7 +132,7 @@ def _report(head: Record, score: float, ema_weight: float, verdict: Record) -> N
     if head.since <= _SAME_CHANGE_IN_PATH:
         head.path_absorbed = verdict.stamp
     if head.phase != WARMING or not math.isnan(verdict.score):
-        head.phase = RELEARNING_PHASE if head.regime and head.since < RELEARNING else WATCHING
+        head.phase = AFTER_ALERT if head.regime and head.since < RELEARNING else WATCHING
         verdict.score = max(score - _HALF_BUDGET, 0.0)
         head.score_ema += ema_weight * (verdict.score - head.score_ema)
         verdict.score_ema = head.score_ema
@@ -172,7 +172,7 @@ def _refit(
 ) -> None:
     """A patch's contracts are concurrent labels on one bar. Each has a uniqueness of 1 / n: together, one mean row."""
     before, now = patch.before / patch.paired, patch.now / patch.paired
-    fit.residual = now - lines.predict(published, before) if lines.is_ready(published, LEAST_SIZE) else math.nan
+    fit.residual = now - _expected(published, before)
     if kept < 1:
         _forget(published, kept)
         _forget(tested, kept)
@@ -181,7 +181,15 @@ def _refit(
     if patch.moves and not frozen:
         lines.learn(tested, patch.start / patch.moves, (patch.start + patch.move) / patch.moves, 1.0, decay)
     lines.estimate(published, LEAST_SIZE, fit)
-    fit.forecast = fit.intercept + fit.slope * patch.centre / patch.centres
+    fit.forecast = _expected(published, patch.centre / patch.centres)
+
+
+@hot
+def _expected(line: Record, before: float) -> float:
+    """A spike can tilt a young line to a slope of 3. Shocks to volatility do not grow, so a forecast stops at 1."""
+    if not lines.is_ready(line, LEAST_SIZE):
+        return math.nan
+    return float(line.y + min(max(line.xy / line.xx, -1.0), 1.0) * (before - line.x))
 
 
 @hot

@@ -10,10 +10,9 @@ from detectors.models.lines import LINE
 from detectors.models.surface import lifecycle, stability
 from detectors.models.surface.changes import SurfaceChange, coefficient_change, smile_change
 from detectors.models.surface.smile import CENTRES, MOST_EXPIRIES, PATCHES, SMILE, Quotes, shape, summarise
-from detectors.regimes import layout
 from detectors.regimes.changes import Change
 from detectors.regimes.lifecycle import PHASES, WARMING
-from detectors.regimes.scorer import Scorer
+from detectors.regimes.scorer import Scorer, ScorerState
 from detectors.regimes.settings import DetectorSettings
 
 _PHASES = pl.Series(PHASES)
@@ -24,7 +23,7 @@ class State(NamedTuple):
 
     smiles: Records
     chains: lifecycle.Chains
-    path: layout.State
+    path: ScorerState
 
 
 class Reading(NamedTuple):
