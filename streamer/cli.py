@@ -6,12 +6,20 @@ from typing import Annotated
 
 import typer
 
+from streamer.commands.check import check
+from streamer.commands.compare import compare
+from streamer.commands.demo import demo
+from streamer.commands.feed import feed
+from streamer.commands.replay import replay
+from streamer.commands.reset import reset
+from streamer.commands.run import run
+from streamer.commands.tail import tail
 from streamer.errors import RefusedError
 from streamer.watch.terminal import plain
 
 # Tracebacks stay plain: typer's own would print local variables, which can hold secrets.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in ():
+for command in (demo, replay, run, feed, tail, check, reset, compare):
     app.command()(command)
 
 

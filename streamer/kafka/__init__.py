@@ -1,1 +1,1 @@
-"""Ownership, transactions and recovery: the engine as an exactly-once Kafka service. docs/delivery.md has the design."""
+"""Ownership, transactions and recovery: the engine as an exactly-once Kafka service. See docs/delivery.md."""

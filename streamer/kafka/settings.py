@@ -1,15 +1,20 @@
 """The `[kafka]` section."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, SecretStr, model_validator
 
+from streamer.errors import RefusedError
 from streamer.section import Duration, Section
 
 # Kafka's rule for topic names, less the room that our suffixes take.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=230)]
+
+OutputKind = Literal["scores", "alerts", "surfaces", "forecasts", "rejects"]
+_ADDRESS = r"(\[[\w:.%]+\]|[\w.-]+)(:[0-9]{1,5})?"
 
 
 class KafkaSettings(Section):
@@ -22,6 +27,7 @@ class KafkaSettings(Section):
         timedelta(seconds=2), description="How far the feed's partitions may trail one another on their way to Kafka."
     )
     snapshot_every: Duration = Field(timedelta(minutes=1), description="How often the state is saved.")
+    evict_after: Duration = Field(timedelta(days=7), description="How long a stale stream's state is kept.")
     session_timeout: Duration = Field(
         timedelta(seconds=10), description="How long a process may be silent before the others take its work."
     )
@@ -43,9 +49,21 @@ class KafkaSettings(Section):
             raise ValueError("a username or password needs sasl, to name the mechanism")
         if not self.tls and (self.ca_file or self.cert_file or self.key_file):
             raise ValueError("ca_file, cert_file and key_file need tls = true")
+        if not all(re.fullmatch(_ADDRESS, address.strip()) for address in self.bootstrap_servers.split(",")):
+            raise ValueError('bootstrap_servers must look like "host:9092,other:9092"')
         if len(set(self.input)) < len(self.input):
             raise ValueError("input names a topic twice")
+        if {*self.input} & {*self.internal_topics, *map(self.output, get_args(OutputKind))}:
+            raise ValueError("input names one of our own topics")
         return self
+
+    def read_password(self) -> str | None:
+        if self.password_file is None:
+            return self.password.get_secret_value() if self.password else None
+        try:
+            return self.password_file.read_text(encoding="utf-8-sig").rstrip("\r\n")
+        except (OSError, UnicodeError):
+            raise RefusedError(f"kafka.password_file: {self.password_file} cannot be read as text") from None
 
     def output(self, kind: str) -> str:
         return f"{self.output_prefix}.{kind}"
@@ -61,3 +79,7 @@ class KafkaSettings(Section):
     @property
     def exchange_topic(self) -> str:
         return f"{self.group}.exchange"
+
+    @property
+    def internal_topics(self) -> tuple[str, ...]:
+        return self.state_topic, self.journal_topic, self.exchange_topic

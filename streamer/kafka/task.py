@@ -1,0 +1,162 @@
+"""A task: one partition number, with its streams' state, its consumer and its transactional producer."""
+
+import asyncio
+import time
+
+import msgspec
+from aiokafka import TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import OffsetOutOfRangeError
+from aiokafka.structs import OffsetAndMetadata
+
+from streamer import logs
+from streamer.engine.decisions import Decision
+from streamer.kafka import clients, exchange, recovery, snapshots
+from streamer.kafka.journal import Bookmark, Step
+from streamer.kafka.merge import LEAD
+from streamer.kafka.outbox import Outbox
+from streamer.kafka.pipeline import name_of
+from streamer.kafka.reader import CONSUMER_OPTIONS, Batch, Reader
+from streamer.kafka.shared import Shared
+from streamer.kafka.topics import Layout
+from streamer.kafka.writer import Mail, Writer
+
+# In seconds.
+_GATHER = 0.02  # between steps at the least: a step has a fixed cost, which a trickle of ticks would pay for each
+_COMMIT_WHEN_BEHIND = 0.2  # in a backlog, throughput counts for more than latency
+_BEAT = 0.5  # how often a task, even an idle one, consults its timer and tells the others how far it has read
+_BACKLOG = 5_000  # records in one poll
+
+
+class Task:
+    def __init__(self, number: int, layout: Layout, shared: Shared) -> None:
+        self._number, self._layout, self._shared = number, layout, shared
+        self._settings, self._health = shared.config.kafka, shared.health
+        self._outbox = Outbox(self._settings)
+        self._shown: set[str] = set()  # streams that the board has from us
+        self._last_beat = self._last_commit = 0.0
+
+    async def run(self, admin: AIOKafkaAdminClient) -> None:
+        self._health.recovering.add(self._number)
+        try:
+            await self._shared.assigned.wait()
+            # The id is the same for every owner of the partition, so starting a producer fences the former one.
+            async with (
+                clients.producer(self._settings, transactional_id=f"{self._settings.group}.{self._number}") as producer,
+                clients.consumer(self._settings, **CONSUMER_OPTIONS) as consumer,
+            ):
+                self._writer, self._reader = Writer(producer, self._settings.group), Reader(consumer)
+                await self._recover(admin)
+                while not self._shared.stopping.is_set():
+                    await self._turn()
+                await self._save()
+        except OffsetOutOfRangeError as error:
+            raise recovery.expired(*error.args[0].popitem()) from error
+        finally:
+            self._health.recovering.discard(self._number)
+            self._shared.board.forget(self._shown)
+            for source in self._layout.sources_of(self._number):
+                self._health.forget(source)
+
+    async def _recover(self, admin: AIOKafkaAdminClient) -> None:
+        began = time.monotonic()
+        logs.info("recovering", partition=self._number)
+        recovered = await recovery.recover(self._number, self._layout, self._shared, admin, self._reader)
+        self._pipeline, self._saver, self._journal_end, must_save = recovered
+        if must_save:
+            await self._save()
+        self._health.vitals.recoveries += self._pipeline.steps > 0
+        self._health.recovering.discard(self._number)
+        logs.info(
+            "running", partition=self._number, step=self._pipeline.steps, seconds=round(time.monotonic() - began, 3)
+        )
+
+    async def _turn(self) -> None:
+        batches = await self._reader.poll(0 if self._saver.is_saving else 0.1)
+        now, records = time.monotonic(), sum(len(batch.records) for batch in batches)
+        # Beats are a record from every task to every other, so a large group has them more rarely.
+        is_beat = now - self._last_beat > max(_BEAT, self._layout.tasks / 64)
+        if records or is_beat:
+            await self._step(batches)
+        if is_beat:
+            self._last_beat = now
+            if decision := await self._shared.compute(self._pipeline.consult_timer):
+                await self._step([], decision)
+
+        is_ahead = self._pace()
+        announces = is_beat or (is_ahead and records > 0)
+        if records < _BACKLOG:
+            is_due = bool(self._outbox.mail)
+        else:
+            is_due = time.monotonic() - self._last_commit > _COMMIT_WHEN_BEHIND
+        if announces or is_due or self._saver.is_saving:
+            await self._commit(announces)
+            if self._saver.is_due:
+                await self._begin_snapshot()
+        if records < _BACKLOG:
+            await asyncio.sleep(now + _GATHER - time.monotonic())
+
+    async def _step(self, batches: list[Batch], decision: Decision | None = None) -> None:
+        patience = int(1000 * self._settings.patience.total_seconds())
+        step = Step(self._pipeline.steps, patience, [batch.read for batch in batches], decision)
+
+        def take() -> None:
+            began = time.monotonic()
+            result = self._pipeline.take(step, batches)
+            self._outbox.add(step, result)
+            if result.outputs or result.forwards:
+                self._saver.work += time.monotonic() - began
+
+        await self._shared.compute(take)
+
+    def _pace(self) -> bool:
+        """Pauses sources that are too far ahead. Returns whether any has a lead that is worth telling the others."""
+        leads = {source: self._pipeline.merge.lead(name_of(source)) for source in self._pipeline.sources}
+        for source, lead in leads.items():
+            self._reader.set_paused(source, lead > LEAD)
+            self._health.note_position(source, self._pipeline.positions[source], self._reader.lag[source])
+        return max(leads.values(), default=0) > LEAD // 8
+
+    async def _commit(self, announces: bool = False) -> None:
+        """One transaction holds the results, the steps that gave them, the offsets, and the next part of a snapshot."""
+        outbox, self._outbox = self._outbox, Outbox(self._settings)
+        state, journal, _ = self._settings.internal_topics
+        peers = set(range(self._layout.tasks)) - {self._number} if announces else outbox.addressees
+        for peer in peers:
+            outbox.send_to(peer, exchange.pack_marks(self._pipeline.own_marks))
+        mail, offsets = outbox.mail, self._offsets() if outbox.steps else {}
+        if outbox.steps:
+            mail.append(Mail(journal, [None], [msgspec.json.encode(outbox.steps)], self._number))
+        chunks = self._saver.next_records()
+        if chunks:
+            mail.append(Mail(state, list(chunks), list(chunks.values()), self._number))
+
+        await self._shared.assigned.wait()
+        for landed in await self._writer.commit(mail, offsets):
+            if landed.topic == journal:
+                self._journal_end = landed.offset + 1
+            elif landed.topic == state:
+                self._saver.end = landed.offset
+
+        self._last_commit, self._health.vitals.last_commit = time.monotonic(), time.time()
+        outbox.committed(self._shared, self._shown)
+        if snapshots.MANIFEST in chunks:
+            self._saver.manifest_committed()
+            self._health.vitals.last_snapshot = time.time()
+            logs.info("snapshot saved", partition=self._number, bytes=self._saver.size)
+
+    def _offsets(self) -> dict[TopicPartition, OffsetAndMetadata]:
+        bookmark = msgspec.json.encode(Bookmark(self._pipeline.steps, self._saver.offset)).decode()
+        return {partition: OffsetAndMetadata(at, bookmark) for partition, at in self._pipeline.positions.items()}
+
+    async def _begin_snapshot(self) -> None:
+        """Only right after a commit, so that the state is exactly that of the journal so far."""
+        self._saver.begin(await self._shared.compute(self._pipeline.snapshot, self._journal_end))
+        logs.info("snapshot begun", partition=self._number, step=self._pipeline.steps, bytes=self._saver.size)
+
+    async def _save(self) -> None:
+        if self._outbox.steps:
+            await self._commit()
+        await self._begin_snapshot()
+        while self._saver.is_saving:
+            await self._commit()

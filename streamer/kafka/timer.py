@@ -1,0 +1,53 @@
+"""
+Decides what becomes of quiet streams. Its decisions go into the journal, so a replay never consults it.
+
+Silence is measured on the merge's horizon, not on the wall clock: it grows only while brokers keep confirming that
+every partition of the input has been read to its end. A lagging partition, a dead task or a dead broker stops it.
+"""
+
+import polars as pl
+
+from streamer.config import Config
+from streamer.engine.decisions import Decision
+from streamer.engine.settings import SECOND
+
+STALE_AFTER_BARS = 6  # at the stream's own pace
+_SOONEST_STALE = 10.0  # seconds, like the two below
+_UNKNOWN_PACE = 60.0
+_LONGEST_STRIDE = 2.0  # when the horizon leaps, we were blind, and the feed was probably cut off as well
+_NAME_BYTES = 50_000  # in one decision, so that it fits in a record; the rest wait for the next
+
+
+class Timer:
+    def __init__(self, config: Config) -> None:
+        self.silences = pl.DataFrame(schema={"stream": pl.String, "ticks": pl.Int64, "silence": pl.Float64})
+        self._horizon = 0
+        bar, silence = config.detector.bar, pl.col("silence")
+        seconds = bar.size / SECOND if bar.by == "time" else None
+        patience = config.kafka.patience.total_seconds()
+        pace = (pl.col("pace") / SECOND).fill_null(seconds or _UNKNOWN_PACE)
+        stale_after = pl.max_horizontal(STALE_AFTER_BARS * pace + patience, _SOONEST_STALE)
+        self._action = (
+            pl.when("stale", silence > stale_after + config.kafka.evict_after.total_seconds())
+            .then(pl.lit("evict"))
+            .when(~pl.col("stale"), silence > stale_after)
+            .then(pl.lit("stale"))
+            .when("open", silence > seconds + patience if seconds else False)  # no length of time fills a bar of ticks
+            .then(pl.lit("close"))
+        )
+
+    def decide(self, activity: pl.DataFrame, horizon: int, held: list[pl.DataFrame]) -> Decision | None:
+        """`activity` is the engine's. `horizon`, in ms, and the ticks that are `held` are the merge's."""
+        stride = min(max(horizon - self._horizon, 0) / 1000, _LONGEST_STRIDE) if self._horizon else 0.0
+        self._horizon = horizon
+        streams = activity.join(self.silences, on=["stream", "ticks"], how="left", maintain_order="left")
+        streams = streams.with_columns((pl.col("silence") + stride).fill_null(0.0))
+        self.silences = streams.select(self.silences.columns)
+        due = streams.select("stream", action=self._action).drop_nulls()
+        if due.is_empty() or not stride:
+            return None
+        for ticks in held:
+            due = due.join(ticks, on="stream", how="anti", maintain_order="left")
+        due = due.filter(pl.col("stream").str.len_bytes().cum_sum() <= _NAME_BYTES)
+        chosen = {action: tuple(names) for action, names in due.group_by("action").agg("stream").iter_rows()}
+        return Decision(**chosen) if chosen else None
