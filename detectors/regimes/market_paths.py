@@ -12,18 +12,24 @@ STEPS = 7  # returns in a sub-path
 _STRIDE = 0.1  # a step's typical length for each kind of channel, against a static kernel of width 1
 
 
+def as_table(values: ArrayLike, name: str) -> Floats:
+    """(bars,) or (bars, assets) as the latter, finite or NaN."""
+    table = np.asarray(values, dtype=np.float64)
+    table = table[:, None] if table.ndim == 1 else table
+    if table.ndim != 2 or not 1 <= table.shape[1] <= MOST_ASSETS:
+        raise ValueError(f"{name} must have shape (bars, assets), with 1 to {MOST_ASSETS} assets, not {table.shape}")
+    _refuse_any(np.isinf(table), table, name, "finite")
+    return table
+
+
 def log_returns(prices: ArrayLike, name: str = "prices") -> tuple[Floats, Flags]:
     """Of prices (bars,) or (bars, assets), and which bars have them.
 
     A missing price, NaN, stays where it was. A bar with no price at all is a gap, which no return spans. Bars before an
     asset's first price or after its last have no returns.
     """
-    table = np.asarray(prices, dtype=np.float64)
-    table = table[:, None] if table.ndim == 1 else table
-    if table.ndim != 2 or not 1 <= table.shape[1] <= MOST_ASSETS:
-        raise ValueError(f"{name} must have shape (bars, assets), with 1 to {MOST_ASSETS} assets, not {table.shape}")
-    if (bad := np.argwhere((table <= 0) | np.isinf(table))).size:
-        raise ValueError(f"{name}{bad[0].tolist()} is {table[tuple(bad[0])]}: a price must be positive and finite")
+    table = as_table(prices, name)
+    _refuse_any(table <= 0, table, name, "positive")
     known = ~np.isnan(table)
     latest = np.maximum.accumulate(known * np.arange(len(table))[:, None])
     carried = np.log(np.take_along_axis(table, latest, axis=0))
@@ -71,6 +77,12 @@ def standardised(values: Floats, axis: int = 0) -> Floats:
 def _ratio(top: Floats, bottom: Floats) -> Floats:
     """0 where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
+
+
+def _refuse_any(bad: Flags, table: Floats, name: str, rule: str) -> None:
+    if bad.any():
+        where = np.argwhere(bad)[0].tolist()
+        raise ValueError(f"{name}{where} is {table[tuple(where)]}: every value must be {rule}")
 
 
 def _paths(steps: Floats) -> Floats:

@@ -5,8 +5,10 @@ import numpy as np
 from detectors.compiled import Floats
 
 _CELLS = 16  # to a block: the resolution at which memory is measured
-_SHARES = np.append(np.zeros(12), np.geomspace(0.01, 0.98, 12))  # of the variance that persists: even odds on none
-_MEMORIES = np.geomspace(1, 4 * _CELLS, 13)  # in cells
+_SHARES = np.append(0, np.geomspace(0.01, 0.98, 12))  # of the variance that persists
+_MEMORIES = np.geomspace(1, 16 * _CELLS, 13)  # in cells
+_ODDS_ON_NONE = 2 * (len(_SHARES) - 1)  # two to one against all the other shares together
+_MOST = 3.5  # memory as long as the sample could excuse any difference, even that between 2005 and 2008
 
 
 def understatement(blocks: Floats, split: int) -> float:
@@ -19,7 +21,7 @@ def understatement(blocks: Floats, split: int) -> float:
     edges = np.arange(cells) * blocks.shape[1] // cells
     widths = np.diff(edges, append=blocks.shape[1])
     share, decay = (grid.reshape(-1, 1) for grid in np.meshgrid(_SHARES, np.exp(-_CELLS / cells / _MEMORIES)))
-    misfit = np.zeros(len(share))
+    misfit = -np.log(_ODDS_ON_NONE) * (share.ravel() == 0)
     for sample in np.split(blocks, [split]):
         series = (np.add.reduceat(sample, edges, axis=1) / widths).ravel()
         power = np.abs(np.fft.rfft(series)[1:]) ** 2 + 1e-12
@@ -34,4 +36,4 @@ def understatement(blocks: Floats, split: int) -> float:
     fewer = min(split, len(blocks) - split)
     true = variance_of_mean(fewer * cells)
     factors = true * (fewer - 1) / (variance_of_mean(cells) - true)
-    return float(np.exp(np.average(np.log(factors), weights=np.exp(misfit.min() - misfit))))
+    return min(float(np.average(factors, weights=np.exp(misfit.min() - misfit))), _MOST)

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detectors.compiled import Floats
-from detectors.regimes.block_measures import Measured, measure_blocks
+from detectors.regimes.block_measures import measure_blocks
 from detectors.regimes.changes import MEASURES, Cause, Change
 from detectors.regimes.deals import chance, deal, mmds, welch
-from detectors.regimes.market_paths import STEPS, as_steps, evenly, gram, log_returns, traits
+from detectors.regimes.market_paths import STEPS, as_steps, as_table, evenly, gram, log_returns, traits
 from detectors.regimes.persistence import understatement
 
 FEWEST_RETURNS = 100
@@ -40,9 +40,10 @@ class Difference:
     def cause(self) -> Cause:
         return MEASURES[self.measure].cause
 
-    def sentence(self, names: Sequence[str]) -> str:
+    def sentence(self, names: Sequence[str], arithmetic: bool = False) -> str:
         """Worded as an alert would be, were the first history followed by the second."""
-        return Change(0, 0, self.measure, self.members, self.lag, self.first, self.second, "minor", 0).sentence(names)
+        change = Change(0, 0, self.measure, self.members, self.lag, self.first, self.second, "minor", 0)
+        return change.sentence(names, arithmetic)
 
 
 @dataclass(frozen=True)
@@ -63,42 +64,51 @@ def compare_markets(first: ArrayLike, second: ArrayLike) -> Comparison:
     >>> result.p_value < 0.001, result.differences[0].sentence(["X"])
     (True, 'volatility of X rose from 0.98% to 2% a bar')
     """
-    samples = _returns(first, "first"), _returns(second, "second")
+    return compare_returns(log_returns(first, "first")[0], log_returns(second, "second")[0])
+
+
+def compare_returns(first: ArrayLike, second: ArrayLike) -> Comparison:
+    """`compare_markets` for returns, each (bars,) or (bars, assets). A bar that holds a NaN is left out."""
+    samples = _complete(first, "first"), _complete(second, "second")
     if samples[0].shape[1] != samples[1].shape[1]:
         raise ValueError(f"first has {samples[0].shape[1]} assets and second has {samples[1].shape[1]}")
-    blocks, split = _cut(*samples)
+    mmd, tests, observed = _statistics(*_cut(*samples))
+    chances = np.array([chance(statistic, statistic) for statistic in tests.values()])
+    surprise = -chances.min(axis=0) - chances.mean(axis=0) / chances.shape[1]  # the mean only breaks ties
+
+    named = []
+    for own, old, new in zip(observed, *(measure_blocks(sample[None]) for sample in samples), strict=True):
+        adjusted = chance(-chances.min(axis=0), -chance(tests[MEASURES[old.measure].cause], own))
+        for index in np.flatnonzero(adjusted <= LEVEL):
+            values = old.shown[0, index], new.shown[0, index], adjusted[index]
+            named.append((own[index], Difference(old.measure, old.members[index], old.lag, *map(float, values))))
+    differences = tuple(found for _, found in sorted(named, key=lambda pair: (pair[1].p_value, -pair[0])))
+    return Comparison(mmd, float(chance(surprise, surprise[0])), differences, (len(samples[0]), len(samples[1])))
+
+
+def _statistics(blocks: Floats, split: int) -> tuple[float, dict[str, Floats], list[Floats]]:
+    """The MMD², each deal's statistic for the kernel and for each cause, and the true deal's for each measure."""
     deals, bars = deal(len(blocks), split), traits(blocks.reshape(-1, blocks.shape[2]))
     # Memory that outlasts a block widens the true deal's statistic alone, so that one is shrunk to match the others.
     slack = {name: understatement(trait.mean(axis=1).reshape(len(blocks), -1), split) for name, trait in bars.items()}
-
     tests = {"kernel": mmds(_block_kernel(as_steps(bars), len(blocks)), deals)}
     mmd, observed = float(tests["kernel"][0]), []
     tests["kernel"][0] /= max(slack.values())
     for found in measure_blocks(blocks):
         cause = MEASURES[found.measure].cause
         largest, own = welch(found.tested, deals)
-        own /= np.sqrt(slack.get(_TRAITS.get(cause, ""), 1.0))
-        largest[0] = own.max()
+        observed.append(own / np.sqrt(slack[_TRAITS[cause]]) if cause in _TRAITS else own)
+        largest[0] = observed[-1].max()
         tests[cause] = np.maximum(tests.get(cause, 0.0), largest)
-        observed.append((cause, own))
-
-    chances = np.array([chance(statistic, statistic) for statistic in tests.values()])
-    surprise = -chances.min(axis=0) - chances.mean(axis=0) / len(deals)  # the mean only breaks ties
-    named = []
-    for (cause, own), old, new in zip(observed, *(measure_blocks(sample[None]) for sample in samples), strict=True):
-        adjusted = chance(-chances.min(axis=0), -chance(tests[cause], own))
-        named += [
-            (adjusted[i], -own[i], _difference(old, new, i, adjusted[i])) for i in np.flatnonzero(adjusted <= LEVEL)
-        ]
-    differences = tuple(found for *_, found in sorted(named, key=lambda entry: entry[:2]))
-    return Comparison(mmd, float(chance(surprise, surprise[0])), differences, (len(samples[0]), len(samples[1])))
+    return mmd, tests, observed
 
 
-def _returns(prices: ArrayLike, name: str) -> Floats:
-    returns, _ = log_returns(prices, name)
-    if len(returns) < FEWEST_RETURNS:
-        raise ValueError(f"{name} has {len(returns)} returns, and the test needs {FEWEST_RETURNS}")
-    return returns
+def _complete(returns: ArrayLike, name: str) -> Floats:
+    table = as_table(returns, name)
+    table = table[~np.isnan(table).any(axis=1)]
+    if len(table) < FEWEST_RETURNS:
+        raise ValueError(f"{name} has {len(table)} returns, and the test needs {FEWEST_RETURNS}")
+    return table
 
 
 def _cut(first: Floats, second: Floats) -> tuple[Floats, int]:
@@ -118,8 +128,3 @@ def _block_kernel(steps: Floats, blocks: int) -> Floats:
     paths = steps.reshape(blocks, -1, steps.shape[1])[:, : count * STEPS].reshape(blocks, count, STEPS, -1)
     paths = paths[:, evenly(count, _MOST_PATHS // blocks)]
     return np.asarray(gram(paths, paths).mean(axis=(1, 3)))
-
-
-def _difference(old: Measured, new: Measured, index: np.intp, p_value: float) -> Difference:
-    first, second = float(old.shown[0, index]), float(new.shown[0, index])
-    return Difference(old.measure, old.members[index], old.lag, first, second, float(p_value))
