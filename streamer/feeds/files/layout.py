@@ -1,15 +1,17 @@
 """Which column of a table is what. Where the names leave it open, the user is asked for a flag."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import polars as pl
 
 from streamer.errors import RefusedError
 from streamer.feeds.files.names import TICKERS_TOO, UNNAMED, by_meaning, plain, split_compound
 from streamer.feeds.files.numbers import parse_numbers, tidy
-from streamer.feeds.settings import PRICES
+from streamer.feeds.settings import PRICES, FileOptions
 from streamer.feeds.times import parse_times
+
+SAMPLE_ROWS = 1000
 
 _MARKET = ("symbol", "size", "bid", "ask", "bid_size", "ask_size")
 _OPTION = ("underlying", "underlying_price", "expiry", "strike", "is_call", "delta", "iv")
@@ -23,17 +25,23 @@ class Layout:
 
     clock: Fields
     series: dict[str | None, Fields]  # by symbol, which is None unless the columns are named for it
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
-def find_layout(names: list[str], sample: list[pl.Series], chosen: tuple[tuple[str, str], ...]) -> Layout:
-    """`sample` has the first cells of every column, and `chosen` the user's pairs of a field and a column."""
-    return _Finder(names, sample, chosen).layout()
+def find_layout(names: list[str], cells: list[pl.Series], options: FileOptions) -> Layout:
+    """`cells` has the first piece of every column."""
+    finder = _Finder(names, cells, options.column)
+    clock = finder.clock()
+    series = finder.series(clock)
+    if not options.symbol and len(series) == 1:
+        finder.refuse_hidden_symbols(clock, *series.values())
+    return Layout(clock, series, finder.notes)
 
 
 class _Finder:
-    def __init__(self, names: list[str], sample: list[pl.Series], chosen: tuple[tuple[str, str], ...]) -> None:
-        self.names, self.sample, self.notes = names, sample, list[str]()
+    def __init__(self, names: list[str], cells: list[pl.Series], chosen: tuple[tuple[str, str], ...]) -> None:
+        self.names, self.cells, self.notes = names, cells, list[str]()
+        self.sample = [column.head(SAMPLE_ROWS) for column in cells]
         self.chosen: dict[str, list[int]] = {}
         for meaning, name in chosen:
             self.chosen.setdefault(meaning, []).append(self._position(name))
@@ -44,18 +52,28 @@ class _Finder:
         free = {meaning: [at for at in found if at not in taken] for meaning, found in meanings.items()}
         self.found = {meaning: positions for meaning, positions in free.items() if positions} | self.chosen
 
-    def layout(self) -> Layout:
-        clock = self._clock()
-        series = self._series(clock)
-        if not self.found.keys() & {"symbol", "underlying"}:
-            others = [at for at in range(min(len(self.names), 50)) if at not in clock.values()]
-            if texts := [at for at in others if not self._is_numeric(at) and not self._is_dated(at)]:
-                self.notes.append(
-                    f"no column is taken as the symbol; if {self._listed(texts)} is, give --column symbol=NAME"
+    def refuse_hidden_symbols(self, clock: Fields, fields: Fields) -> None:
+        """A column of text under whose values the price is smooth, while as one series it leaps, names symbols."""
+        if fields.keys() & {"symbol", "expiry"} or (priced := fields.get("price", fields.get("bid"))) is None:
+            return
+        price = self.cells[priced].cast(pl.String).str.replace_all("[^0-9.,-]", "").str.replace(",", ".")
+        rows = pl.DataFrame(
+            {"price": price.cast(pl.Float64, strict=False)} | {name: self.cells[at] for name, at in clock.items()}
+        )
+        rows = rows.with_row_index().sort(*clock, "index")
+        step = pl.col("price").diff().abs()
+        for at in range(min(len(self.names), 50)):
+            if at in clock.values() or self.cells[at].dtype.is_nested() or self._is_numeric(at):
+                continue
+            in_order = rows.with_columns(group=self.cells[at].gather(rows["index"]))
+            leaps = step.mean() > 5 * step.over("group").mean() + 0.005 * pl.col("price").abs().mean()
+            if 2 * in_order["group"].n_unique() <= rows.height and in_order.select(leaps).item():
+                raise RefusedError(
+                    f"{self.names[at]!r} seems to tell symbols apart. If so, give --column symbol={self.names[at]!r}; "
+                    "if not, name the one symbol with --symbol"
                 )
-        return Layout(clock, series, self.notes)
 
-    def _series(self, clock: Fields) -> dict[str | None, Fields]:
+    def series(self, clock: Fields) -> dict[str | None, Fields]:
         if len(self.chosen.get("price", ())) > 1 and "symbol" not in self.found:
             return self._wide(self.chosen["price"])
         fields = {name: self.found[name][0] for name in _MARKET if name in self.found}
@@ -73,7 +91,8 @@ class _Finder:
         numeric = [at for at in range(len(self.names)) if at not in used and self._is_numeric(at)]
         ranges = self.found.get("range", [])
         is_long = "symbol" in fields or ("size" in fields and len(numeric) <= 3) or len(ranges) > 2
-        if numeric and not is_long and self.names[0] != UNNAMED.format(1):
+        may_be_bars = self.names[0] == UNNAMED.format(1) and (clock or len(numeric) == 1)
+        if numeric and not is_long and not may_be_bars:
             return self._wide(numeric)
         others = [at for at in numeric if at not in (*fields.values(), *ranges)]
         if len(others) != 1:
@@ -81,7 +100,7 @@ class _Finder:
         self.notes.append(f"the price is {self.names[others[0]]!r}, the only other column of numbers")
         return {None: fields | {"price": others[0]}}
 
-    def _clock(self) -> Fields:
+    def clock(self) -> Fields:
         clock: Fields = {name: self.found[name][0] for name in ("date", "time") if name in self.found}
         clock = {name: at for name, at in clock.items() if name in self.chosen or not self._counts_rows(at)}
         if len(clock) == 2 and not self._is_time_of_day(clock["time"]):

@@ -7,13 +7,12 @@ import polars as pl
 
 from streamer.feeds.decoded import Columns, Decoded, parse_is_call, sift
 from streamer.feeds.files.clock import Clock
-from streamer.feeds.files.layout import find_layout
+from streamer.feeds.files.layout import SAMPLE_ROWS, find_layout
 from streamer.feeds.files.numbers import parse_numbers, tidy
 from streamer.feeds.files.spelling import find_date_order, find_decimal_mark, find_time_format, is_percent
 from streamer.feeds.files.table import Piece, Table
 from streamer.feeds.settings import NUMBERS, PRICES, FileOptions
 
-_SAMPLE_ROWS = 1000
 _SIZES = ("size", "bid_size", "ask_size")  # one that cannot be read costs only itself
 
 
@@ -22,8 +21,8 @@ class Rows:
 
     def __init__(self, table: Table, first: Piece, symbol: str, options: FileOptions) -> None:
         self._table, self._symbol = table, symbol
-        self._sample = [cells.head(_SAMPLE_ROWS) for cells in first.cells]
-        layout = find_layout(table.names, self._sample, options.column)
+        self._sample = [cells.head(SAMPLE_ROWS) for cells in first.cells]
+        layout = find_layout(table.names, first.cells, options)
         self._series, self._timed_by = layout.series, list(layout.clock.values())
         self._fields = list(dict.fromkeys(name for fields in self._series.values() for name in fields))
 

@@ -165,7 +165,20 @@ def test_choices_are_stated(read):
     assert prices(read(ONE_SYMBOL["yahoo"], column=[("price", "Close")], symbol="Y"))[0] == (FIRST, "Y", 9)
     assert "--timezone" in said(read("time,price\n2024-01-12 09:30:00,1\n"))
     assert "--timezone" not in said(read("time,price\n2024-01-12 09:30:00Z,1\n")) + said(read(ONE_SYMBOL["plain"]))
-    assert "if 'firm' is, give --column symbol=" in said(read("date,firm,price\n2024-01-12,A,1\n"))
+
+
+def test_symbols_under_an_unknown_name_are_not_merged_into_one_series(read):
+    content = "date,firm,value\n2024-01-12,A,1.5\n2024-01-15,A,2.5\n2024-01-12,B,20\n2024-01-15,B,21\n"
+    with pytest.raises(RefusedError, match="--column symbol='firm'"):
+        read(content)
+    assert prices(read(content, column=[("symbol", "firm")])) == TWO
+    assert read(content, symbol="Y").summary.ticks == 4
+    bounce = "time,side,price\n" + "1705017600,buy,100.01\n1705017601,sell,100.00\n" * 5
+    assert read(bounce).summary.symbols == {"X"}
+
+
+def test_bare_columns_of_numbers_are_a_wide_table(read):
+    assert read("1.5,2.5\n1.6,2.4\n").summary.symbols == {"column 1", "column 2"}
 
 
 @pytest.mark.parametrize("row", ["2024-01-12,09:30", "20240112,93000", "2024-01-12 00:00:00,9:30:00 AM"])
