@@ -52,8 +52,8 @@ class Chains:
     def process(self, routed: pl.DataFrame) -> Output:
         """Take the options among these ticks, each underlying's in time order."""
         ticks = routed.with_columns(order=pl.int_range(pl.len())).filter(pl.col("underlying").is_not_null())
-        quotes = screen(ticks).with_columns(bar=pl.col("time") - pl.col("time") % self._snapshots.bar)
-        faulty, quotes = quotes.filter(pl.col("reason").is_not_null()), quotes.filter(pl.col("reason").is_null())
+        quotes, faulty = screen(ticks)
+        quotes = quotes.with_columns(bar=pl.col("time") - pl.col("time") % self._snapshots.bar)
         quotes, surplus = self._snapshots.admit(quotes)
         cut = self._snapshots.take(quotes)
         self._count(quotes)
@@ -146,7 +146,7 @@ class Chains:
         budget = self._config.detector.false_alarm_every
         if not isinstance(budget, timedelta):
             return np.full(len(paces), float(budget))
-        return np.maximum(nanoseconds(budget) / np.maximum(paces.to_numpy(), self._snapshots.bar), FEWEST_BARS_AN_ALARM)
+        return (nanoseconds(budget) / paces.clip(self._snapshots.bar)).clip(FEWEST_BARS_AN_ALARM).to_numpy()
 
 
 def _underlying(streams: pl.Series) -> pl.Series:

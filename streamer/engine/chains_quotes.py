@@ -32,20 +32,25 @@ _FAULTS = (
         "it needs delta and iv, or else a strike and whether it is a call",
     ),
 )
+_COMPLAINTS = pl.DataFrame([fault[1:] for fault in _FAULTS], ["reason", "detail"], orient="row")
+_QUOTE = (
+    pl.col("order", "origin", "underlying", "symbol", "time", "expiry", "strike", "underlying_price", "delta", "iv"),
+    pl.coalesce(_is_call, _delta >= 0),
+    pl.coalesce((_bid + _ask) / 2, "price").alias("price"),
+    ((_bid > 0) & ~(_bid > _ask).fill_null(False)).fill_null(True).alias("has_market"),
+    pl.coalesce(pl.when(fault[0]).then(number) for number, fault in enumerate(_FAULTS)).alias("fault"),
+)
 
 
-def screen(ticks: pl.DataFrame) -> pl.DataFrame:
-    """Quotes with times in ns and one price, and the `reason` and `detail` of a fault where there is one."""
-    absent = {name: pl.lit(None, dtype) for name, dtype in TICKS.items() if name not in ticks.columns}
-    ticks = ticks.with_columns(**absent).with_columns(pl.col("time", "expiry").cast(pl.Int64))
-    return ticks.select(
-        *("order", "origin", "underlying", "symbol", "time", "expiry", "strike", "underlying_price", "delta", "iv"),
-        is_call=pl.coalesce(_is_call, _delta >= 0),
-        price=pl.coalesce((_bid + _ask) / 2, "price"),
-        has_market=((_bid > 0) & ~(_bid > _ask).fill_null(False)).fill_null(True),
-        reason=pl.coalesce(pl.when(fault).then(pl.lit(reason)) for fault, reason, _ in _FAULTS),
-        detail=pl.coalesce(pl.when(fault).then(pl.lit(detail)) for fault, _, detail in _FAULTS),
-    )
+def screen(ticks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Quotes with times in ns and one price: the good ones, and the bad ones with a `reason` and a `detail`."""
+    present = set(ticks.columns)
+    absent = [pl.Series(name, [], dtype).clear(len(ticks)) for name, dtype in TICKS.items() if name not in present]
+    quotes = ticks.hstack(absent).cast({"time": pl.Int64, "expiry": pl.Int64}).select(_QUOTE)
+    faults = quotes.drop_in_place("fault")
+    if faults.null_count() == len(faults):
+        return quotes, quotes.clear()
+    return quotes.filter(faults.is_null()), quotes.filter(faults.is_not_null()).hstack(_COMPLAINTS[faults.drop_nulls()])
 
 
 def smile_points(quotes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -65,7 +70,10 @@ def smile_points(quotes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _with_forward(quotes: pl.DataFrame) -> pl.DataFrame:
-    """Put-call parity at the strike nearest the money knows rates and dividends. The spot is the second choice."""
+    """Put-call parity at the strike nearest the money knows rates and dividends, which the spot does not.
+
+    A quote that has its own iv keeps to the spot all the same, since its price may be in another unit, such as coins.
+    """
     price = pl.col("price")
     pairs = quotes.filter(price > 0).group_by(*_SMILE, "strike")
     pairs = pairs.agg(gap=price.filter(_is_call).max() - price.filter(~_is_call).max()).drop_nulls()
@@ -73,7 +81,9 @@ def _with_forward(quotes: pl.DataFrame) -> pl.DataFrame:
     quotes = quotes.join(
         nearest.select(*_SMILE, forward=_strike + pl.col("gap")), _SMILE, "left", maintain_order="left"
     )
-    return quotes.with_columns(pl.coalesce("forward", "underlying_price"))
+    return quotes.with_columns(
+        forward=pl.coalesce(pl.when(_iv.is_null()).then("forward"), "underlying_price", "forward")
+    )
 
 
 def _with_greeks(quotes: pl.DataFrame) -> pl.DataFrame:

@@ -130,6 +130,8 @@ def _contract(quotes: pl.DataFrame) -> pl.Series:
 def _room_for(table: Table[Any], names: pl.Series, most: int) -> Flags:
     """Whether each name has a slot or, first come first served, would get one."""
     fits = table.find(names) >= 0
+    if fits.all():
+        return fits
     welcome = names.filter(~fits).unique(maintain_order=True).head(max(most - len(table.slots), 0))
     return fits | names.is_in(welcome.implode()).to_numpy()
 

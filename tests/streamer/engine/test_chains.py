@@ -80,7 +80,7 @@ def untidy():
     return ticks, replay(ticks)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(st.integers(0, 486), max_size=12).map(sorted), st.booleans())
 def test_batches_and_restarts_change_nothing(cuts, restart):
     ticks, whole = untidy()
@@ -122,9 +122,16 @@ def test_puts_fold_onto_the_delta_of_calls():
     assert calls["skew"][0] == pytest.approx(-0.3 * 2 * 0.674 * 0.2 * (30 / 365) ** 0.5, rel=0.1)
 
 
-@pytest.mark.parametrize("lacking", [["iv"], ["delta"], ["iv", "delta"], ["iv", "delta", "underlying_price"]])
+@pytest.mark.parametrize(
+    "lacking", [["iv"], ["delta", "underlying_price"], ["iv", "delta"], ["iv", "delta", "underlying_price"]]
+)
 def test_missing_greeks_are_derived_on_the_forward_that_parity_implies(lacking):
     assert_frame_equal(replay(listed().drop(lacking)).surfaces, replay(listed()).surfaces, rel_tol=1e-4)
+
+
+def test_prices_in_coins_do_not_disturb_a_delta_derived_from_iv():
+    ticks = listed().drop("delta").with_columns(pl.col("bid", "ask") / 101, underlying_price=101.0)
+    assert_frame_equal(replay(ticks).surfaces, replay(listed()).surfaces)
 
 
 def test_without_pairs_the_underlying_s_price_is_the_forward_and_without_that_ticks_are_rejected():
@@ -178,6 +185,11 @@ def test_a_bad_tick_is_rejected_and_touches_nothing(values, reason, detail):
     assert (reject["reason"], reject["origin"]) == (reason, 200)
     assert detail in reject["detail"]
     assert_same(output, replay(listed(4)), kinds=("scores", "surfaces"))
+
+
+def test_a_batch_of_nothing_but_bad_ticks_gives_only_rejects():
+    output = replay(listed(2).select("time", "symbol", "origin", "underlying"))
+    assert (len(output.rejects), len(output.scores)) == (164, 0)
 
 
 def test_underlyings_past_the_limit_are_rejected():

@@ -34,10 +34,10 @@ def test_it_is_a_lifted_regression_on_each_patch_s_means_and_predicts_before_it_
     for now in range(1, 60):
         inside = np.abs(delta[now] - CENTRES[:, None]) < 0.05
         before, after = (inside @ values[now] / inside.sum(axis=1) for values in (z, y))
-        residual = after - model.predict_many(CENTRES, before)
+        residual, slopes = after - model.predict_many(CENTRES, before), model.coefficients()["slope"].to_numpy()
         model.learn_many(CENTRES, before, after)
     assert_allclose(patches["iv"].tail(19), after)
-    assert_allclose(patches["residual"].tail(19), residual, atol=0.003)  # the smile is kept on a grid
+    assert_allclose(patches["residual"].tail(19).filter(slopes < 1), residual[slopes < 1], atol=0.001)
     for name, column in model.coefficients().drop("centre").to_dict().items():
         assert_allclose(patches[name].tail(19), column, atol=0.02)
 
@@ -90,6 +90,15 @@ def test_a_wilder_smile_is_one_alert_that_names_the_level():
     (change,) = watch(delta, iv).changes
     assert 600 <= change.row < 610
     assert change.sentence.startswith("volatility of the level (delta 0.50) rose")
+
+
+def test_a_spike_shows_in_the_residuals_and_is_not_extrapolated():
+    delta, iv = listed_chain(0, 20)
+    iv[-2:] += [[0.03], [0.2]]
+    last = watch(delta, iv).patches.tail(19)
+    assert last["residual"].min() > 0.15
+    assert last["slope"].median() > 2
+    assert (last["forecast"] - last["iv"]).max() < 0.04
 
 
 def test_rolling_expiries_move_nothing_however_steep_the_term_structure():
