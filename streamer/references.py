@@ -38,7 +38,7 @@ def returns_of(config: EngineSettings, batches: Iterable[pl.DataFrame]) -> pl.Da
     """The engine's bars, from routed ticks: `stream`, `time` and `returns`, a list by member that is NaN over a gap."""
     prices = Prices(config, {})
     steps = [step for routed in batches for step in prices.process(routed)]
-    steps += prices.command([name for table in prices.tables.values() for name in table.slots], events.FINISH)
+    steps += prices.command(prices.streams(), events.FINISH)
     frames = [
         step.output.scores.select("stream", "time", returns=pl.Series(step.bars.returns).arr.to_list())
         for step in steps

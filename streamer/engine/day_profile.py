@@ -3,8 +3,8 @@ Fits the daily pattern of a size, such as that of returns, to the last days' sum
 
 Each day is divided by its own level, and each bin takes the median over days, so that neither a stormy day nor one
 day's news becomes a habit. Noise in the pattern would be a change of volatility that the market never made. So the
-pattern is the step function with the least squared error plus a price for each step (optimal partitioning, Jackson et
-al. 2005), and stays flat unless the days agree.
+pattern is made of the straight pieces that give the least squared error plus a price for each piece (optimal
+partitioning), and stays flat unless the days agree.
 """
 
 import math
@@ -12,13 +12,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.compiled import Floats, compiled, hot
+from detectors.compiled import Floats, Record, compiled, hot
 
 Sums = NDArray[np.float32]
 
-SMALLEST, LARGEST = 0.1, 30.0  # factors
-_OFFSET = 0.1  # keeps the logarithm of a bin without a move finite
+SMALLEST, LARGEST = 0.2, 30.0  # factors
+_PRIOR_BARS = 5  # of the usual size, in every piece: a few quiet bars before the open prove little
+_OFFSET = 0.25  # keeps the logarithm of a bin without a move finite
 _MEDIAN_VARIANCE = 1.4  # as a multiple of the mean's
+_TRUST = 1.25  # how far the mean of two days may be from the less remarkable of them
+_MOMENTS = np.dtype([(name, np.float64) for name in ("w", "x", "y", "xx", "xy")])
 
 
 @compiled
@@ -42,13 +45,14 @@ def fit(sums: Sums, counts: Sums, factors: Sums, rates: Sums) -> None:
             for day in range(seen):
                 scatter += abs(_log(sizes[day]) - _log(median)) * math.sqrt(bars / seen)
             freedom += math.sqrt(seen * (seen - 1))
-            if seen == 2:  # one of the two may be news: believe the less remarkable
-                median = min(max(1.0, sizes[0]), sizes[1])
+            if seen == 2:  # one of the two may be news
+                modest = min(max(1.0, sizes[0]), sizes[1])
+                median = min(max(median, modest / _TRUST), modest * _TRUST)
             places[used], medians[used], weights[used] = place, median, bars
             used += 1
     if used:
         noise = _MEDIAN_VARIANCE * math.pi / 2 * (scatter / freedom) ** 2
-        _flatten(medians[:used], weights[:used], noise * (2 * math.log(used) + 4) + 1e-9)
+        _smooth(medians[:used], weights[:used], noise * (2 * math.log(used) + 4) + 1e-9)
         _spread_out(places[:used], medians, weights, factors)
 
 
@@ -76,26 +80,45 @@ def _insert(ordered: Floats, length: int, value: float) -> None:
 
 
 @compiled
-def _flatten(sizes: Floats, weights: Floats, step_price: float) -> None:
-    """Replace the sizes by the means of the best steps."""
-    mass, moment, cost = np.zeros(len(sizes) + 1), np.zeros(len(sizes) + 1), np.zeros(len(sizes) + 1)
-    starts = np.empty(len(sizes) + 1, np.int64)
-    for end in range(1, len(sizes) + 1):
-        mass[end] = mass[end - 1] + weights[end - 1]
-        moment[end] = moment[end - 1] + weights[end - 1] * _log(sizes[end - 1])
-        cost[end] = np.inf
+def _smooth(sizes: Floats, weights: Floats, piece_price: float) -> None:
+    """Replace the sizes by the best pieces, each level or sloping in the logarithm."""
+    sums = np.zeros(len(sizes) + 1, _MOMENTS)  # over the bins before each
+    costs, slopes, starts = np.zeros(len(sums)), np.zeros(len(sums)), np.zeros(len(sums), np.int64)
+    for end in range(1, len(sums)):
+        _extend(sums[end], sums[end - 1], weights[end - 1], end - 1, _log(sizes[end - 1]))
+        costs[end] = np.inf
         for start in range(end):
-            total = cost[start] + step_price - (moment[end] - moment[start]) ** 2 / (mass[end] - mass[start])
-            if total < cost[end]:
-                cost[end], starts[end] = total, start
+            gain, slope = _best_line(sums[start], sums[end], end - start, piece_price / 2)
+            if costs[start] + piece_price - gain < costs[end]:
+                costs[end], starts[end], slopes[end] = costs[start] + piece_price - gain, start, slope
     end = len(sizes)
     while end:
-        start, total = starts[end], 0.0
+        start, total, fitted = starts[end], 0.0, 0.0
         for place in range(start, end):
-            total += weights[place] * sizes[place]
+            total += weights[place] * (sizes[place] + _OFFSET)
+            sizes[place] = math.exp(slopes[end] * (place - start))
+            fitted += weights[place] * sizes[place]
+        doubt = _PRIOR_BARS / (_PRIOR_BARS + sums[end].w - sums[start].w)
         for place in range(start, end):
-            sizes[place] = min(max(total / (mass[end] - mass[start]), SMALLEST), LARGEST)
+            size = sizes[place] * total / fitted - _OFFSET  # keeps the mean size, which the mean logarithm would not
+            sizes[place] = min(max(size + doubt * (1 - size), SMALLEST), LARGEST)
         end = start
+
+
+@hot
+def _extend(sums: Record, before: Record, weight: float, x: int, y: float) -> None:
+    sums.w, sums.x, sums.y = before.w + weight, before.x + weight * x, before.y + weight * y
+    sums.xx, sums.xy = before.xx + weight * x * x, before.xy + weight * x * y
+
+
+@hot
+def _best_line(start: Record, end: Record, bins: int, slope_price: float) -> tuple[float, float]:
+    """The squared error that a piece explains, and its slope: zero unless one is worth its price."""
+    share, x, y = 1 / (end.w - start.w), end.x - start.x, end.y - start.y
+    spread, covariance = end.xx - start.xx - x * x * share, end.xy - start.xy - x * y * share
+    if bins > 3 and covariance * covariance > slope_price * spread:
+        return y * y * share + covariance * covariance / spread - slope_price, covariance / spread
+    return y * y * share, 0.0
 
 
 @hot

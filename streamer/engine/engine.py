@@ -6,6 +6,7 @@ begin, nor on the wall clock. Within a batch, records are sorted by the tick tha
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from detectors.compiled import Integers
 from streamer.engine import events, snapshots
 from streamer.engine.chains import Chains
 from streamer.engine.decisions import Decision
+from streamer.engine.forecasts import Forecasts
 from streamer.engine.prices import Beliefs, Prices
 from streamer.engine.routing import has_options
 from streamer.engine.settings import EngineSettings
@@ -34,6 +36,7 @@ class Engine:
         self._hours = hours
         self._prices = Prices(config, beliefs or {})
         self._chains = Chains(config)
+        self._forecasts = Forecasts(config)
 
     @classmethod
     def restore(
@@ -45,6 +48,7 @@ class Engine:
     ) -> Self:
         engine = cls(config, beliefs, hours)
         engine.restarted = snapshots.read(snapshot, engine._tables())
+        engine._forecasts.release(engine.restarted)
         return engine
 
     def snapshot(self) -> bytes:
@@ -72,6 +76,7 @@ class Engine:
         )
         for table in self._prices.tables.values():
             table.release(decision.evict)
+        self._forecasts.release(decision.evict)
         self._chains.evict(decision.evict)
         return output
 
@@ -84,10 +89,10 @@ class Engine:
         return pl.concat([self._chains.activity(), *(table.activity() for table in self._prices.tables.values())])
 
     def streams(self) -> list[str]:
-        return sorted(name for table in (*self._prices.tables.values(), self._chains.table) for name in table.slots)
+        return sorted([*self._prices.streams(), *self._chains.table.slots])
 
     def _tables(self) -> dict[str, Table[Any]]:
-        return {**self._chains.tables, **self._prices.tables}
+        return {"forecasts": self._forecasts, **self._chains.tables, **self._prices.tables}
 
     def _process(self, routed: pl.DataFrame) -> Output:
         if self._hours is not None:
@@ -106,7 +111,9 @@ class Engine:
         return _in_order([*outputs, self._chains.close(streams, stale=kind == events.SETTLE)])
 
     def _publish(self, step: Step) -> Output:
-        return step.output
+        if step.bars is None or not self._forecasts.wanted:
+            return step.output
+        return replace(step.output, forecasts=self._forecasts.advance(step.output.scores, step.bars.returns))
 
 
 def _in_order(outputs: list[Output]) -> Output:

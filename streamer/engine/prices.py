@@ -7,10 +7,10 @@ import polars as pl
 
 from detectors.compiled import Floats, Integers, Records
 from streamer.engine import events
-from streamer.engine.decisions import SEPARATOR
+from streamer.engine.decisions import SEPARATOR, member_key
 from streamer.engine.patterns import matches
 from streamer.engine.routing import has_options
-from streamer.engine.settings import LONGEST_NAME, EngineSettings
+from streamer.engine.settings import LONGEST_NAME, MOST_MEMBERS, EngineSettings
 from streamer.engine.streams import Step, Streams
 from streamer.engine.table import Index
 from streamer.engine.values import read_values
@@ -21,19 +21,21 @@ Beliefs = Mapping[str, pl.DataFrame]  # returns from each named period: a column
 class Prices:
     def __init__(self, config: EngineSettings, beliefs: Beliefs) -> None:
         self._config = config
-        self._symbols = Streams(1, config, {name: _pooled(returns) for name, returns in beliefs.items()})
+        self._symbols = Streams({}, config, {name: _pooled(returns) for name, returns in beliefs.items()})
         self.tables = {"symbols": self._symbols}
-        self._homes: dict[str, str] = {}
+        groups: dict[str, dict[str, tuple[str, ...]]] = {}
         for basket, members in config.baskets.items():
-            own = {name: _of(returns, members) for name, returns in beliefs.items() if {*members} <= {*returns.columns}}
-            self._homes[basket] = key = f"basket {basket}" if own else f"baskets of {len(members)}"
-            if key not in self.tables:
-                self.tables[key] = Streams(len(members), config, own)
-        places = [(basket, symbol) for basket, members in config.baskets.items() for symbol in members]
-        self._places = Index({basket + SEPARATOR + symbol: row for row, (basket, symbol) in enumerate(places)})
-        keys = list(self.tables)
-        self._place_tables = np.array([keys.index(self._homes[basket]) for basket, _ in places] + [-1])
-        self._place_members = np.array([config.baskets[basket].index(symbol) for basket, symbol in places] + [-1])
+            key = f"basket {basket}" if _beliefs_about(members, beliefs) else f"baskets of {len(members)}"
+            groups.setdefault(key, {})[basket] = members
+        for key, baskets in groups.items():
+            self.tables[key] = Streams(baskets, config, _beliefs_about(next(iter(baskets.values())), beliefs))
+        places = {
+            member_key(basket, symbol): home * MOST_MEMBERS + position
+            for home, baskets in enumerate(groups.values(), start=1)
+            for basket, members in baskets.items()
+            for position, symbol in enumerate(members)
+        }
+        self._places = Index(places)
 
     def process(self, routed: pl.DataFrame) -> Iterator[Step]:
         """A record's `order` is a row of `routed`. Options are passed over."""
@@ -52,6 +54,9 @@ class Prices:
             yield self._process_symbols(ticks.take(own), symbols.gather(own), routed)
         if len(copies := rows[is_joint]):
             yield from self._process_baskets(ticks.take(copies), routed)
+
+    def streams(self) -> list[str]:
+        return [name for table in self.tables.values() for name in table.slots]
 
     def command(self, names: Sequence[str], kind: int) -> Iterator[Step]:
         """Members go first, then whole streams, each in the order of their names."""
@@ -88,8 +93,8 @@ class Prices:
     def _process_baskets(self, ticks: Records, routed: pl.DataFrame) -> Iterator[Step]:
         """A copy that fits no basket was routed under earlier settings, and is dropped."""
         baskets, symbols = (routed[column].gather(ticks["order"]) for column in ("stream", "symbol"))
-        places = self._places.find(baskets + SEPARATOR + symbols)
-        tables, homes = list(self.tables.values()), self._place_tables[places]
+        homes, positions = np.divmod(self._places.find(baskets + SEPARATOR + symbols), MOST_MEMBERS)
+        tables = list(self.tables.values())
         for home in np.flatnonzero(np.bincount(homes + 1)[1:]):
             table, rows = tables[home], np.flatnonzero(homes == home)
             own, names = ticks.take(rows), baskets.gather(rows)
@@ -97,7 +102,7 @@ class Prices:
             if (is_new := (slots < 0) & (own["kind"] == events.GOOD)).any():
                 table.add(names.filter(is_new).unique(maintain_order=True).to_list())
                 slots = table.find(names)
-            own["lane"] = slots * table.width + self._place_members[places[rows]]
+            own["lane"] = slots * table.width + positions[rows]
             yield table.process(own, routed)
 
 
@@ -106,5 +111,10 @@ def _pooled(returns: pl.DataFrame) -> Floats:
     return np.concatenate([column.drop_nulls().to_numpy() for column in returns]).reshape(-1, 1)
 
 
-def _of(returns: pl.DataFrame, members: Sequence[str]) -> Floats:
-    return np.ascontiguousarray(returns[list(members)].drop_nulls().to_numpy())
+def _beliefs_about(members: Sequence[str], beliefs: Beliefs) -> dict[str, Floats]:
+    """A basket is compared with the periods that have all its members."""
+    return {
+        name: np.ascontiguousarray(returns[list(members)].drop_nulls().to_numpy())
+        for name, returns in beliefs.items()
+        if {*members} <= {*returns.columns}
+    }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.compiled import Flags, Floats, Integers, Record, Records, compiled, hot
+from streamer.engine.settings import DAY
 
 PACE = np.dtype(
     [
@@ -18,6 +19,7 @@ PACE = np.dtype(
         ("time", np.int64),  # of the last bar
         ("pace", np.float64),  # the usual nanoseconds between bars while the market is open
         ("spacing", np.float64),  # their long-run mean, with nights and weekends
+        ("shortest", np.float64),  # time between two of its first bars
         ("index", np.float64),  # the sum of the members' mean moves, gaps included
     ]
 )
@@ -25,6 +27,7 @@ PACE = np.dtype(
 GAP = 5  # paces
 PACE_MEMORY, SPACING_MEMORY = 32, 100_000  # bars
 _FIRST_BARS = 8
+_UNIT_BARS = 64
 
 
 class Returns(NamedTuple):
@@ -36,15 +39,16 @@ class Returns(NamedTuple):
     prices: Floats
     paces: Floats
     spacings: Floats
+    stretches: Floats  # how much larger a return should be for the empty periods that it spans
     returns: Floats  # (bar, member): NaN over a gap, and for a member without a price
     liquidity: Floats  # (bar, 3): spread, imbalance, volume
 
     @classmethod
     def blank(cls, bars: int, members: int) -> "Returns":
-        whole, real = np.empty((3, bars), np.int64), np.empty((3, bars))
-        return cls(
-            whole[0], whole[1], whole[2], real[0], real[1], real[2], np.empty((bars, members)), np.empty((bars, 3))
-        )
+        slots, orders, times = np.empty((3, bars), np.int64)
+        prices, paces, spacings, stretches = np.empty((4, bars))
+        returns, liquidity = np.empty((bars, members)), np.empty((bars, 3))
+        return cls(slots, orders, times, prices, paces, spacings, stretches, returns, liquidity)
 
 
 @compiled
@@ -58,6 +62,7 @@ def measure(
         pace = paces[slot]
         elapsed = bar.time - pace.time
         is_gap = _keep_pace(pace, elapsed, elapsed if by_time else bar.silence) if pace.bars else True
+        out.stretches[row] = _stretch(pace, elapsed) if by_time and pace.bars else 1.0
         total, moved, any_signed = 0.0, 0, False
         for member in range(closes.shape[1]):
             level = closes[row, member] if signed[slot, member] else math.log(closes[row, member])
@@ -86,3 +91,15 @@ def _keep_pace(pace: Record, elapsed: int, silence: int) -> bool:
     is_gap = silence > GAP * pace.pace
     pace.pace += (min(elapsed, GAP * pace.pace) - pace.pace) / min(pace.bars, PACE_MEMORY)
     return bool(is_gap)
+
+
+@hot
+def _stretch(pace: Record, elapsed: int) -> float:
+    """Variance grows with time, so a symbol that trades less often would otherwise seem more volatile.
+
+    Not past a day, since a weekend adds little. The unit is soon fixed, because changing it would change every return.
+    """
+    span = min(elapsed, DAY)
+    if pace.bars <= _UNIT_BARS:
+        pace.shortest = min(pace.shortest, span) if pace.shortest else span
+    return math.sqrt(span / pace.shortest)

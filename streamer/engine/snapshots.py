@@ -29,7 +29,8 @@ class _Entry(msgspec.Struct):
 
 
 def write(tables: Mapping[str, Table[Any]]) -> bytes:
-    entries, blocks = {}, []
+    entries: dict[str, _Entry] = {}
+    blocks: list[bytes] = []
     for key, table in tables.items():
         if table.slots:
             saved = table.save()
@@ -90,8 +91,8 @@ def _layout(table: Table[Any]) -> int:
 
 
 def _compress(array: np.typing.NDArray[Any]) -> bytes:
-    return bytes(cramjam.zstd.compress(np.ascontiguousarray(array).reshape(-1).view(np.uint8), level=1))
+    return bytes(cramjam.zstd.compress(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, level=1))
 
 
 def _expand(block: memoryview) -> np.typing.NDArray[np.uint8]:
-    return np.frombuffer(cramjam.zstd.decompress(bytes(block)), np.uint8)
+    return np.frombuffer(memoryview(cramjam.zstd.decompress(block)), np.uint8)

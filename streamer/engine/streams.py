@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from detectors.compiled import Flags, Floats, Integers, Records
-from detectors.regimes.changes import Change
+from detectors.regimes.changes import MEASURES, Change
 from detectors.regimes.scorer import Scorer, ScorerState
 from detectors.regimes.settings import DetectorSettings
 from streamer.engine import events
@@ -22,7 +22,8 @@ from streamer.engine.returns import Returns
 from streamer.engine.sampler import Sampler, Sampling
 from streamer.engine.settings import FEWEST_BARS_AN_ALARM, SECOND, EngineSettings, nanoseconds
 from streamer.engine.table import Arrays, Saved, Table
-from streamer.engine.time_of_day import Patterns, level_out
+from streamer.engine.time_of_day import Patterns, learn
+from streamer.errors import RefusedError
 from streamer.records import Output
 from streamer.ticks import TIME
 
@@ -43,11 +44,18 @@ class Step(NamedTuple):
 
 
 class Streams(Table[State]):
-    def __init__(self, width: int, config: EngineSettings, beliefs: Mapping[str, Floats]) -> None:
-        detector = config.detector
+    def __init__(
+        self, baskets: Mapping[str, Sequence[str]], config: EngineSettings, beliefs: Mapping[str, Floats]
+    ) -> None:
+        """With no `baskets`, it holds single symbols."""
+        detector, width = config.detector, max(map(len, baskets.values()), default=1)
+        self._baskets = baskets
         self.width, self._config, self._sampler = width, config, Sampler(width, config)
         settings = DetectorSettings(detector.ema_span, detector.liquidity, beliefs, detector.self_comparison)
-        self._scorer = Scorer(width, settings)
+        try:
+            self._scorer = Scorer(width, settings)
+        except ValueError as error:
+            raise RefusedError(f"setting beliefs: {error}") from None
         shared = {
             "detector.bar": detector.bar,
             "detector.liquidity": detector.liquidity,
@@ -58,7 +66,7 @@ class Streams(Table[State]):
         super().__init__(self._blank_state, shared, self._settings_of)
 
     def members(self, stream: str) -> Sequence[str]:
-        return self._config.baskets.get(stream, ()) if self.width > 1 else (stream,)
+        return self._baskets.get(stream, ()) if self._baskets else (stream,)
 
     def add(self, names: Sequence[str]) -> None:
         super().add(names)
@@ -88,7 +96,11 @@ class Streams(Table[State]):
         news = slots[paces["bars"][slots] > paces["stale_bars"][slots]]
         paces["stale_ticks"][slots] = self.state.sampling.clocks["ticks"][slots].sum(axis=1)
         paces["stale_bars"][slots] = paces["bars"][slots]
-        return Output(stale_scores(self.names.gather(news).to_list(), paces["time"][news])) if len(news) else Output()
+        return (
+            Output(stale_scores(self.names.gather(news).to_list(), paces["time"][news].tolist()))
+            if len(news)
+            else Output()
+        )
 
     def activity(self) -> pl.DataFrame:
         state, slots = self.state.sampling, np.flatnonzero(self.names.is_not_null().to_numpy())
@@ -166,7 +178,12 @@ class Streams(Table[State]):
         return rejects.filter(symbols.replace_strict(reporters) == streams)
 
     def _score(self, bars: Returns) -> Output:
-        returns, liquidity = self._level_out(bars)
+        returns, liquidity = bars.returns / bars.stretches[:, None], None
+        usual = self._usual(bars, returns)
+        returns /= usual[:, : self.width]
+        if self._config.detector.liquidity:
+            liquidity = bars.liquidity.copy()
+            liquidity[:, _SIZES_IN_LIQUIDITY] /= usual[:, self.width :]
         budgets = self._budgets(bars)
         scores, changes = self._scorer.advance(self.state.scoring, bars.slots, returns, bars.times, budgets, liquidity)
         first = [self.names.gather(bars.slots), pl.Series("time", bars.times).cast(TIME)]
@@ -174,17 +191,16 @@ class Streams(Table[State]):
         scores = pl.DataFrame([*first, *scores.get_columns(), *last])
         if not changes:
             return Output(scores)
-        return Output(scores, alert_frame([self._alert(bars, change) for change in changes]))
+        return Output(scores, alert_frame([self._alert(bars, change, usual[change.row]) for change in changes]))
 
-    def _level_out(self, bars: Returns) -> tuple[Floats, Floats]:
-        if self.state.patterns is None:
-            return bars.returns, bars.liquidity
-        sizes = _SIZES_IN_LIQUIDITY * self._config.detector.liquidity
-        values = np.ascontiguousarray(np.hstack([bars.returns, bars.liquidity[:, sizes]]))
-        level_out(self.state.patterns, bars.slots, bars.times, bars.paces, values)
-        liquidity, width = bars.liquidity.copy(), self.width
-        liquidity[:, sizes] = values[:, width:]
-        return values[:, :width], liquidity
+    def _usual(self, bars: Returns, values: Floats) -> Floats:
+        """The time of day's factor for each member's return, and then for the sizes in liquidity."""
+        if self._config.detector.liquidity:
+            values = np.ascontiguousarray(np.hstack([values, bars.liquidity[:, _SIZES_IN_LIQUIDITY]]))
+        usual = np.ones(values.shape)
+        if self.state.patterns:
+            learn(self.state.patterns, bars.slots, bars.times, bars.paces, values, usual)
+        return usual
 
     def _budgets(self, bars: Returns) -> Floats:
         every = self._config.detector.false_alarm_every
@@ -193,7 +209,13 @@ class Streams(Table[State]):
         shortest = self._sampler.period if self._sampler.by_time else SECOND // 1000
         return np.maximum(nanoseconds(every) / np.maximum(bars.spacings, shortest), FEWEST_BARS_AN_ALARM)
 
-    def _alert(self, bars: Returns, change: Change) -> dict[str, object]:
+    def _alert(self, bars: Returns, change: Change, usual: Floats) -> dict[str, object]:
+        """Sizes are given as they are at this time of day, so that a trader can find them on a chart."""
+        if MEASURES[change.measure].is_return:
+            factor = float(usual[list(change.members)].mean())
+        else:
+            factor = dict(zip(("spread", "volume"), usual[self.width :].tolist(), strict=False)).get(change.measure, 1)
+        change = replace(change, before=change.before * factor, after=change.after * factor)
         slot = int(bars.slots[change.row])
         stream = self.names[slot]
         members = self.members(stream)

@@ -1,5 +1,5 @@
 """
-Divides returns by what is usual at their time of day, as learned from past days alone.
+Learns how large returns usually are at each time of day, from past days alone.
 
 The pattern is kept in UTC, and no time zone is known. So on the days after a Sunday on which some markets change their
 clocks, three readings compete: the pattern as it is, an hour earlier and an hour later. Each is judged by when bars
@@ -53,8 +53,8 @@ class Patterns(NamedTuple):
 
 
 @compiled
-def level_out(patterns: Patterns, slots: Integers, times: Integers, paces: Floats, values: Floats) -> None:
-    """Learn from `values` (bar, channel), and divide them in place."""
+def learn(patterns: Patterns, slots: Integers, times: Integers, paces: Floats, values: Floats, usual: Floats) -> None:
+    """Learn from `values` (bar, channel). `usual`, which comes as ones, gets the factor to divide each by."""
     diaries, sums, counts, factors, rates = patterns
     for row in range(len(slots)):
         slot, time = slots[row], times[row] - 1
@@ -70,8 +70,8 @@ def level_out(patterns: Patterns, slots: Integers, times: Integers, paces: Float
             if not math.isnan(size):
                 sums[slot, channel, diary.row, place] += size
                 counts[slot, channel, diary.row, place] += 1
-                values[row, channel] /= factors[slot, channel, (place + shift) % BINS] or 1.0
-                diary.level += (abs(values[row, channel]) - diary.level) / 64
+                usual[row, channel] = factors[slot, channel, (place + shift) % BINS] or 1.0
+                diary.level += (size / usual[row, channel] - diary.level) / 64
 
 
 @compiled
