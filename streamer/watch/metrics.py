@@ -13,7 +13,7 @@ from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.utils import floatToGoString
 
-from streamer.engine.forecasts_records import MODELS
+from detectors.models.volatility.settings import MODELS
 from streamer.records import REASONS, STATES
 from streamer.watch.board import Standing
 from streamer.watch.vitals import LATENCY_BOUNDS, Vitals

@@ -29,11 +29,11 @@ def page(report: bytes = b"null") -> str:
 
 
 def report(board: Board, title: str, summary: str) -> str:
-    """Everything on the board, with the streams ranked by their highest score."""
+    """Everything on the board, with the streams ranked by their highest score, and then by their bars."""
     standing = board.standing()
     histories = board.histories(standing.scores["stream"])
-    peaks = histories["scores"].group_by("stream").agg(pl.max("score"))
-    ranked = standing.scores.drop("score").join(peaks, on="stream")
+    peaks = histories["scores"].group_by("stream").agg(pl.max("score"), pl.sum("bars"))
+    ranked = standing.scores.drop("score").join(peaks, on="stream").sort("bars", "stream", descending=[True, False])
     everything = {
         "overview": _overview(standing, ranked) | {"title": title, "status": summary},
         "details": _details(standing, histories),
@@ -42,7 +42,9 @@ def report(board: Board, title: str, summary: str) -> str:
 
 
 def overview_json(standing: Standing, title: str, problem: str | None) -> bytes:
-    return msgspec.json.encode(_overview(standing, standing.scores) | {"title": title, "problem": problem})
+    return msgspec.json.encode(
+        _overview(standing, standing.scores.sort("stream")) | {"title": title, "problem": problem}
+    )
 
 
 def details_json(standing: Standing, histories: dict[str, pl.DataFrame]) -> bytes:
@@ -51,7 +53,7 @@ def details_json(standing: Standing, histories: dict[str, pl.DataFrame]) -> byte
 
 def _overview(standing: Standing, scores: pl.DataFrame) -> dict[str, object]:
     ranking = scores.select("stream", "state", "score", "threshold", "regime_label")
-    ranking = ranking.sort("score", "stream", descending=[True, False], nulls_last=True)
+    ranking = ranking.sort("score", descending=True, nulls_last=True, maintain_order=True)
     alerts = standing.alerts.sort("time", "stream").tail(_LISTED_ALERTS).reverse().select(_ALERT_FIELDS)
     return {
         "streams": _json(ranking),

@@ -24,7 +24,7 @@ function timeLabel(rows) {
 }
 
 // lines: [{field, name, style}]. band: {low, high, name, style}, two fields to fill between.
-// behind(frame) draws under the lines. onZoom(first, last) hears of a drag across the rows.
+// behind(frame) draws under the lines. onZoom(from, to) hears of a drag. label(row) names rows that are not times.
 function chart({ title, rows, lines, band, width, height, format = precise, ceiling = Infinity, behind, onZoom, label }) {
   const fields = [...lines.map((line) => line.field), ...(band ? [band.low, band.high] : [])];
   const values = rows.flatMap((row) => fields.map((field) => row[field])).filter((value) => value != null);
@@ -46,7 +46,7 @@ function chart({ title, rows, lines, band, width, height, format = precise, ceil
     stretches(band.low).map((run) => `M${[...points(band.high, run), ...points(band.low, run).reverse()].join("L")}Z`).join("");
 
   const name = label ?? timeLabel(rows);
-  const every = Math.ceil((label ? 40 : 130) / step);
+  const every = Math.ceil((label ? 55 : 130) / step);
   const axes = [
     roundTicks(low, high, height / 38).map((value) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }),
@@ -58,12 +58,10 @@ function chart({ title, rows, lines, band, width, height, format = precise, ceil
   ];
 
   const legend = html("span", { class: "legend" });
-  const read = (row, where) => legend.replaceChildren(
-    html("span", {}, where),
-    ...lines.map((line) => html("span", {}, html("i", { class: line.style }), `${line.name} `, html("b", {}, format(row[line.field])))),
-    band ? html("span", {}, html("i", { class: band.style }), band.name) : "",
-  );
-  const resting = () => (label ? read({}, "") : read(rows.at(-1), ""), legend.classList.toggle("bare", Boolean(label)));
+  const entry = ({ style, name, field }, row) =>
+    html("span", {}, html("i", { class: style }), `${name} `, row && field && html("b", {}, format(row[field])));
+  const read = (row, where = "") => legend.replaceChildren(where, ...lines.concat(band ?? []).map((each) => entry(each, row)));
+  const resting = () => read(label ? null : rows.at(-1));
   resting();
 
   const cursor = svg("rect", { class: "cursor", y: top, height: bottom - top, width: 0 });
@@ -72,7 +70,6 @@ function chart({ title, rows, lines, band, width, height, format = precise, ceil
     onpointermove(event) {
       const index = indexAt(event);
       fill(cursor, { x: x(Math.min(index, dragged ?? index)), width: Math.abs(index - (dragged ?? index)) * step + 1 }, []);
-      legend.classList.remove("bare");
       read(rows[index], label ? label(rows[index]) : moment(rows[index].time));
     },
     onpointerleave() {
@@ -88,7 +85,7 @@ function chart({ title, rows, lines, band, width, height, format = precise, ceil
     },
   };
 
-  return html("figure", {},
+  return html("figure", { style: `width: ${width}px` },
     html("figcaption", {}, html("h3", {}, title), legend),
     svg("svg", { width, height, role: "img", "aria-label": title, ...pointer },
       behind?.({ x, step, top, bottom }),

@@ -80,9 +80,15 @@ async function choose(name, alert) {
   if (name === shown.name) focusOn({ alert });
 }
 
+// Rows keep their places under the pointer, so that a click lands on the stream that it was aimed at.
+function inShownOrder(streams) {
+  const places = new Map(shown.streams.map(({ stream }, place) => [stream, place]));
+  return streams.sort((a, b) => (places.get(a.stream) ?? places.size) - (places.get(b.stream) ?? places.size));
+}
+
 // Until a stream is chosen, the page follows the latest alert.
 async function draw(overview) {
-  shown.streams = rowsOf(overview.streams);
+  shown.streams = byId("rows").matches(":hover") ? inShownOrder(rowsOf(overview.streams)) : rowsOf(overview.streams);
   shown.alerts = rowsOf(overview.alerts);
   const chosen = new URLSearchParams(location.hash.slice(1)).get("stream");
   const name = chosen ?? shown.alerts[0]?.stream ?? shown.name ?? shown.streams[0]?.stream ?? null;

@@ -6,24 +6,45 @@ const STATES = {
   stale: "No ticks are arriving, so a change would go unseen.",
 };
 
+// With hindsight: a regime runs from its alert's onset, under the id and label that it had once it was relearned.
+function regimesOf(bars, alerts) {
+  const ahead = [...alerts];
+  const named = [];
+  let later = null;
+  for (const bar of bars.toReversed()) {
+    let crossed = false;
+    while (ahead.at(-1)?.onset > bar.time) crossed = ahead.pop();
+    const unsettled = bar.state === "relearning" || bar.time <= ahead.at(-1)?.time;
+    if (crossed || !unsettled || later?.regime == null) later = bar;
+    named.push(later);
+  }
+  named.reverse();
+  const runs = runsOf(named, (bar) => bar.regime).filter((run) => run.key != null);
+  return runs.map((run) => ({ ...run, label: named[run.last].regime_label ?? "", style: `--hue: ${HUES[run.key % HUES.length]}` }));
+}
+
 // Behind the price: each regime in its own colour, so that a return to a known one is plain to see.
-const regimeShades = (bars) => ({ x, step, top, bottom }) =>
-  runsOf(bars, (bar) => bar.regime).filter((run) => run.key != null).map(({ key, first, last }) => {
+const regimeShades = (regimes) => ({ x, step, top, bottom }) =>
+  regimes.map(({ first, last, label, style }) => {
     const [left, width] = [x(first) - step / 2, (last - first + 1) * step];
-    const label = bars[last].regime_label ?? "";
-    const fitting = [label, label.split(",")[0]].find((text) => text.length * 6.5 < width);
-    return svg("g", { class: "regime", style: `--hue: ${HUES[key % HUES.length]}` },
+    return svg("g", { class: "regime", style },
       svg("rect", { x: left, width, y: top - 18, height: bottom - top + 18 }),
-      svg("text", { x: left + 5, y: top - 5 }, fitting));
+      label.length * 7 + 8 < width && svg("text", { x: left + 5, y: top - 5 }, label));
   });
+
+function regimeKey(regimes) {
+  const known = [...new Map(regimes.map((regime) => [regime.key, regime])).values()];
+  return known.length > 2 && html("p", { class: "key" },
+    known.slice(-HUES.length).map(({ label, style }) => html("small", { style }, html("i", {}), label)));
+}
 
 // Behind the score: each alert, shaded from the change's onset until it was raised, and a strip for the states.
 const alertMarks = (bars, alerts) => ({ x, step, top, bottom }) => {
   const at = (time) => x(bars.findIndex((bar) => bar.time >= time));
-  let labelled = -Infinity;
+  let labelled = 0;
   const marks = alerts.filter(({ time }) => time >= bars[0].time && time <= bars.at(-1).time).map((alert) => {
     const [onset, raised] = [at(alert.onset), at(alert.time)];
-    const fits = raised - labelled > 80;
+    const fits = raised - labelled > alert.cause.length * 7 + 12;
     labelled = raised;
     return svg("g", { class: alert.severity },
       svg("rect", { class: "span", x: onset, width: raised - onset + 1, y: top, height: bottom - top }),
@@ -39,8 +60,9 @@ const alertMarks = (bars, alerts) => ({ x, step, top, bottom }) => {
 
 function alertCard(alert, onclick) {
   return html("button", { class: `alert ${alert.severity}`, onclick },
-    html("span", {}, html("b", {}, alert.stream), html("span", { class: "pill" }, alert.cause), html("small", {}, moment(alert.time))),
-    html("p", {}, alert.message));
+    html("span", {}, html("b", {}, alert.stream), html("span", { class: "pill" }, alert.cause)),
+    html("p", {}, alert.message),
+    html("small", {}, `${alert.severity} · ${moment(alert.time)}`));
 }
 
 function headline(state, alert) {
@@ -51,13 +73,17 @@ function headline(state, alert) {
     html("small", {}, `A ${alert.severity} change in ${alert.cause}, reported ${moment(alert.time)} UTC`));
 }
 
-function priceAndScore(bars, alerts, shared) {
+function priceAndScore(bars, alerts, isChain, shared) {
+  const regimes = regimesOf(bars, alerts);
   const limit = Math.max(...bars.map((bar) => bar.threshold ?? 0));
   return [
-    chart({
-      ...shared, title: "Price, shaded by regime", rows: bars, height: 230, behind: regimeShades(bars),
-      lines: [{ field: "price", name: "close", style: "ink" }],
-    }),
+    html("section", {},
+      chart({
+        ...shared, rows: bars, height: isChain ? 160 : 240, behind: regimeShades(regimes), format: isChain ? percent : precise,
+        title: `${isChain ? "Implied volatility at the money" : "Price"}, shaded by regime`,
+        lines: [{ field: "price", name: "close", style: "ink" }],
+      }),
+      regimeKey(regimes)),
     chart({
       ...shared, title: "Score", rows: bars, height: 170, format: tenths, behind: alertMarks(bars, alerts),
       ceiling: 2 * limit, // one huge score must not flatten the rest
@@ -126,7 +152,7 @@ function streamView(name, tables, width, focus, onFocus) {
       html("small", {}, `${thinned}last bar ${moment(latest.time)} UTC`),
       focus.range && html("button", { onclick: () => onFocus({}) }, "Zoom out")),
     headline(focus.alert ? null : latest.state, alert),
-    priceAndScore(bars, tables.alerts, shared),
+    priceAndScore(bars, tables.alerts, tables.surface.length > 0, shared),
     surfaceView(tables.surface, within(tables.surfaces), shared),
     forecastView(bars, within(tables.forecasts), tables.forecast[0], shared),
     tables.alerts.length > 0 && html("section", {},

@@ -1,0 +1,62 @@
+"""The files of `replay --out`, written in memory that does not grow with the input."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from streamer.errors import RefusedError
+from streamer.records import Output, to_json
+from streamer.watch.board import Board
+from streamer.watch.history import Whole
+from streamer.watch.views import report
+
+_TABLES = ("scores", "surfaces", "forecasts")
+_PART_ROWS = 200_000
+
+
+class Folder:
+    """Works in `scratch`, a directory inside `out`, so that a replay that fails leaves the last one's files whole."""
+
+    def __init__(self, out: Path, scratch: Path) -> None:
+        self._out, self._scratch = out, scratch
+        self._board = Board(Whole)
+        self._waiting = {kind: [getattr(Output(), kind)] for kind in _TABLES}
+        self._parts: dict[str, list[Path]] = {kind: [] for kind in _TABLES}
+
+    def take(self, output: Output) -> None:
+        self._board.take(output)
+        with (self._scratch / "alerts.jsonl").open("ab") as alerts:
+            alerts.writelines(line + b"\n" for line in to_json(output.alerts))
+        for kind, frames in self._waiting.items():
+            frames.append(getattr(output, kind))
+            if sum(map(len, frames)) >= _PART_ROWS:
+                self._write_part(kind)
+
+    def finish(self, title: str, summary: str) -> None:
+        for kind in _TABLES:
+            self._write_part(kind)
+            pl.scan_parquet(self._parts[kind], glob=False).sink_parquet(self._scratch / f"{kind}.parquet")
+        (self._scratch / "report.html").write_text(report(self._board, title, summary), "utf-8")
+        for name in (*(f"{kind}.parquet" for kind in _TABLES), "alerts.jsonl", "report.html"):
+            (self._scratch / name).replace(self._out / name)
+
+    def _write_part(self, kind: str) -> None:
+        rows, parts = pl.concat(self._waiting[kind]), self._parts[kind]
+        parts.append(self._scratch / f"{kind}-{len(parts)}.part")
+        rows.write_parquet(parts[-1], compression="lz4", statistics=False)
+        self._waiting[kind] = [rows.clear()]
+
+
+@contextmanager
+def open_folder(out: Path) -> Iterator[Folder]:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".replay-", dir=out) as scratch:
+            yield Folder(out, Path(scratch))
+    except BrokenPipeError:  # of the terminal, not the folder
+        raise
+    except OSError as error:
+        raise RefusedError(f"--out: cannot write in {out}: {error.strerror or error}") from None
