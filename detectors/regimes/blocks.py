@@ -59,8 +59,8 @@ def _mean_and_dispersion(stream: State, levelled: Floats) -> tuple[float, float]
     head.bars_outvoted = 0 if members == head.members else head.bars_outvoted + 1
     if head.members == 0 or head.bars_outvoted >= _NEW_MEMBERSHIP:
         head.members, head.bars_outvoted = members, 0
-        loosen(stream.gauges[len(levelled)])
-        loosen(stream.gauges[len(levelled) + 1])
+        loosen(stream.gauges[len(levelled)], False)
+        loosen(stream.gauges[len(levelled) + 1], False)
     if head.bars_outvoted:
         return np.nan, np.nan
     mean = summed / members
@@ -68,10 +68,10 @@ def _mean_and_dispersion(stream: State, levelled: Floats) -> tuple[float, float]
 
 
 @hot
-def loosen_reference(stream: State) -> None:
+def loosen_reference(stream: State, hints_at_tails: bool) -> None:
     """Demote all that the reference knows to a weak prior."""
     for index in range(len(stream.gauges)):
-        loosen(stream.gauges[index])
+        loosen(stream.gauges[index], hints_at_tails)
     for index in range(len(stream.filters)):
         lattice = stream.filters[index]
         lattice.count = min(lattice.count, _KEPT_WEIGHT)

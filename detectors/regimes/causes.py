@@ -16,14 +16,17 @@ from detectors.regimes.layout import LIQUIDITY, Model
 from detectors.regimes.winner import KERNEL, WORD
 from detectors.regimes.words import DRIFT
 
-_TINY = 1e-300
+Members = tuple[int, ...]
+
+_TINY = 1e-150
+_MAJOR_CORRELATION, _MAJOR_SERIAL = 0.4, 0.7
 _FEWEST_BARS = 12  # to speak of autocorrelation or shape
 _PLAIN = 4.5  # nats, or three standard errors: what a named cause needs to displace `shape`
 
 
 class Finding(NamedTuple):
     measure: str
-    members: tuple[int, ...]
+    members: Members
     before: float
     after: float
     size: float  # 1 or more is a major change
@@ -56,13 +59,11 @@ def _find(alarm: Record, before: Floats, after: Floats, model: Model) -> Finding
     before, after = before[:, :assets], after[:, :assets]
     if alarm["block"] == WORD:
         return _word(*model.vocabulary.words[index].item(), _filled(before), _filled(after))
-    if alarm["block"] != KERNEL and index < assets:
-        members = (index,)
-    else:
-        moving = np.flatnonzero((np.abs(before) > 0).any(axis=0) & ~np.isnan(after).all(axis=0))
-        members = tuple(moving.tolist()) or tuple(range(assets))
-    best = max(_explanations(members, before, after), key=lambda finding: finding.evidence)
     is_kernel = alarm["block"] == KERNEL
+    is_moving = (np.abs(before) > 0).any(axis=0) & ~np.isnan(after).all(axis=0)
+    moving = tuple(np.flatnonzero(is_moving).tolist()) or tuple(range(assets))
+    members = (index,) if index < assets and not is_kernel else moving
+    best = max(_explanations(members, moving, before, after), key=lambda finding: finding.evidence)
     is_plain = best.evidence >= _PLAIN * (1 + is_kernel) or len(after) < _FEWEST_BARS
     if is_plain or (not is_kernel and (len(members) > 1 or alarm["grew"])):
         return best
@@ -75,43 +76,57 @@ def _word(follower: int, leader: int, lag: int, before: Floats, after: Floats) -
     members = tuple(range(assets)) if follower == assets else tuple(dict.fromkeys((leader, follower)))
     spans = [np.column_stack([span, span.mean(axis=1)]) for span in (before, after)]
     if lag == DRIFT:
-        old, new = (span[:, follower].mean() for span in spans)
-        return Finding("drift", members, old, new, abs(new - old) / (spans[0][:, follower].std() + _TINY))
+        return _drift(members, *(span[:, follower] for span in spans))
     old, new = (_correlation(span[lag:, follower], span[: max(len(span) - lag, 0), leader]) for span in spans)
     if lag == 0:
-        return Finding("correlation", members[::-1], old, new, abs(new - old) / 0.4)
+        return Finding("correlation", members[::-1], old, new, abs(new - old) / _MAJOR_CORRELATION)
     measure = "autocorrelation" if follower == leader else "lead-lag"
-    return Finding(measure, members, old, new, abs(new - old) / 0.7, lag=lag)
+    return Finding(measure, members, old, new, abs(new - old) / _MAJOR_SERIAL, lag=lag)
 
 
-def _explanations(members: tuple[int, ...], before: Floats, after: Floats) -> Iterator[Finding]:
+def _explanations(members: Members, moving: Members, before: Floats, after: Floats) -> Iterator[Finding]:
     """Each comes with the log-likelihood that it gains on normal returns."""
-    bars = len(after)
-    old, new = (np.sqrt(_mean(span**2)) + _TINY for span in (before, after))
-    ratios = np.clip(new / old, 1e-6, 1e6)
-    gains = bars * _variance_gain(ratios**2)
-    top = max(members, key=lambda member: gains[member])
-    # Whoever else moved the same way, beyond doubt or nearly as far, is part of the change.
-    alike = np.log(ratios) * np.sign(ratios[top] - 1) > abs(np.log(ratios[top])) * np.where(gains > _PLAIN, 0.3, 0.7)
-    moved = np.flatnonzero(alike & (old > _TINY) & ~np.isnan(after).all(axis=0)).tolist() or [top]
-    ratio = math.exp(np.log(ratios[moved]).mean())
-    evidence = max(gains[top] - math.log(len(members)), gains[moved].sum() / math.sqrt(len(moved)))
-    yield Finding("volatility", tuple(moved), old[moved].mean(), new[moved].mean(), _fold(ratio), evidence)
+    bars, count = len(after), len(members)
+    old, new = (np.sqrt(_mean(span**2)) for span in (before, after))
+    yield _volatility(members, moving, old, new, bars)
 
-    pair = [_filled(span[:, members]) / scale[list(members)] for span, scale in ((before, old), (after, new))]
-    if (count := len(members)) > 1:
+    pair = [_filled(span[:, members]) / (scale[list(members)] + _TINY) for span, scale in ((before, old), (after, new))]
+    if count > 1:
         was, now = (np.clip(((span.sum(axis=1) ** 2).mean() / count - 1) / (count - 1), -1, 1) for span in pair)
-        along = (1.01 + (count - 1) * now) / (1.01 + (count - 1) * was)
+        along = (1.01 + (count - 1) * max(now, -1 / (count - 1))) / (1.01 + (count - 1) * max(was, -1 / (count - 1)))
         gain = _variance_gain(along) + (count - 1) * _variance_gain((1.01 - now) / (1.01 - was))
-        yield Finding("correlation", members, was, now, abs(now - was) / 0.4, max(bars - 3, 0) * gain)
+        yield Finding("correlation", members, was, now, abs(now - was) / _MAJOR_CORRELATION, max(bars - 3, 0) * gain)
     elif bars >= _FEWEST_BARS:
         was, now = (_correlation(span[1:, 0], span[:-1, 0]) for span in pair)
         gain = _variance_gain((1.01 - 2 * was * now + was**2) / (1.01 - was**2))
         evidence = bars * min(gain, (np.arctanh(0.99 * now) - np.arctanh(0.99 * was)) ** 2 / 2)
-        yield Finding("autocorrelation", members, was, now, abs(now - was) / 0.7, evidence, lag=1)
+        yield Finding("autocorrelation", members, was, now, abs(now - was) / _MAJOR_SERIAL, evidence, lag=1)
+    if bars >= _FEWEST_BARS / 2:
+        drift = _drift(members, *(_filled(span[:, members]).mean(axis=1) for span in (before, after)))
+        if abs(drift.after - drift.before) > _filled(after[:, members]).mean(axis=1).std():
+            yield drift._replace(evidence=bars * drift.size**2 / 2)
 
 
-def _shapes(members: tuple[int, ...], before: Floats, after: Floats) -> Iterator[Finding]:
+def _volatility(members: Members, moving: Members, old: Floats, new: Floats, bars: int) -> Finding:
+    """Of the member that moved most, with all that cannot be told from it."""
+    shifts = np.log(np.clip((new + _TINY) / (old + _TINY), 1e-6, 1e6))
+    gains = bars * _variance_gain(np.exp(2 * shifts))
+    top = max(members, key=lambda member: gains[member])
+    others = [member for member in moving if member != top]
+    lead = abs(shifts[top] - shifts[others].mean()) * math.sqrt(bars) if others else 0.0
+    stands_out = lead > math.sqrt(math.log(len(moving))) + 0.6  # more than the luckiest of so many would
+    moved = sorted([top, *(other for other in others if not stands_out or shifts[other] / shifts[top] > 0.7)])
+    evidence = max(gains[top] - math.log(len(members)), gains[moved].sum() / math.sqrt(len(moved)))
+    was, now = old[moved].mean(), new[moved].mean()
+    return Finding("volatility", tuple(moved), was, now, _doublings(was, now), evidence)
+
+
+def _drift(members: Members, before: Floats, after: Floats) -> Finding:
+    was, now = before.mean(), after.mean()
+    return Finding("drift", members, was, now, min(abs(now - was) / (before.std() + _TINY), 1e6))
+
+
+def _shapes(members: Members, before: Floats, after: Floats) -> Iterator[Finding]:
     old, new = ((span - span.mean()) / (span.std() + _TINY) for span in (before, after))
     bars = 1 / (1 / len(old) + 1 / len(new))
     # Judged by statistics that one outlier cannot carry, and reported as the familiar moments.
@@ -128,7 +143,7 @@ def _liquidity(measure: str, before: Floats, after: Floats, assets: int) -> Find
     old, new = float(_mean(before)), float(_mean(after))
     if measure == "imbalance":  # kept as 1 + imbalance, to be a size
         return Finding(measure, tuple(range(assets)), old - 1, new - 1, abs(new - old) / 0.5)
-    return Finding(measure, tuple(range(assets)), old, new, _fold((new + _TINY) / (old + _TINY)))
+    return Finding(measure, tuple(range(assets)), old, new, _doublings(old, new))
 
 
 def _variance_gain(ratio: Floats | float) -> Floats:
@@ -136,9 +151,9 @@ def _variance_gain(ratio: Floats | float) -> Floats:
     return np.asarray(ratio - 1 - np.log(ratio)) / 2
 
 
-def _fold(ratio: float) -> float:
+def _doublings(before: float, after: float) -> float:
     """Doubling or halving is a major change."""
-    return abs(math.log2(ratio))
+    return abs(math.log2(after + _TINY) - math.log2(before + _TINY))
 
 
 def _correlation(first: Floats, second: Floats) -> float:

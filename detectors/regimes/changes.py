@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 Cause = Literal["volatility", "drift", "correlation", "autocorrelation", "lead-lag", "shape", "liquidity"]
 
 
@@ -32,18 +34,14 @@ _MOST_NAMES = 5
 
 
 @dataclass(frozen=True)
-class Change:
-    """What an alert found. `members` are asset numbers; for lead-lag, the leader and then the follower."""
+class Shift:
+    """A measure that differs between two periods. `members` are assets; for lead-lag, the leader comes first."""
 
-    row: int
-    onset: int
     measure: str  # a key of MEASURES
     members: tuple[int, ...]
     lag: int
     before: float
     after: float
-    severity: Literal["minor", "major"]
-    regime: int
 
     @property
     def cause(self) -> Cause:
@@ -51,7 +49,7 @@ class Change:
 
     def sentence(self, names: Sequence[str], arithmetic: bool = False) -> str:
         """
-        >>> Change(0, 0, "correlation", (0, 1), 0, 0.8, 0.312, "major", 1).sentence(["A", "B"])
+        >>> Shift("correlation", (0, 1), 0, 0.8, 0.312).sentence(["A", "B"])
         'correlation of A and B fell from 0.80 to 0.31'
         """
         measure, members = MEASURES[self.measure], [names[member] for member in self.members]
@@ -67,10 +65,22 @@ class Change:
         return f"{subject} {verb} from {before} to {after}{' a bar' * measure.is_return}"
 
 
+@dataclass(frozen=True)
+class Change(Shift):
+    """The shift that an alert found."""
+
+    row: int
+    onset: int
+    severity: Literal["minor", "major"]
+    regime: int
+
+
 def _shown(value: float, measure: Measure, arithmetic: bool) -> str:
     if not measure.is_return:
         return format(value, "z" + measure.number)
-    return f"{value:.3g}" if arithmetic else f"{100 * value:.2g}%" if abs(value) < 0.1 else f"{value:.0%}"
+    if arithmetic:
+        return f"{value:.3g}"
+    return f"{np.format_float_positional(100 * value, 2, unique=False, fractional=False, trim='-')}%"
 
 
 def _listed(names: list[str]) -> str:

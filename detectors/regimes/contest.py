@@ -1,7 +1,7 @@
 """A choice among competing models, one in each lane, by their running log-likelihoods in bits.
 
-A change of regime would pass for fat tails or for clustering. So the choice is made only on quiet bars, and what a model
-gained while evidence was building counts for little if that ends in an alarm.
+A change of regime would pass for fat tails or for clustering. So the choice is made only on quiet bars, and what a
+model gained while evidence was building counts for little if that ends in an alarm.
 """
 
 import numpy as np

@@ -80,11 +80,11 @@ class Model(NamedTuple):
 
 
 def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
-    single, pooled, bounded = range(3)
+    single, pooled, narrow = range(3)
     laws = np.stack([size_laws(1), size_laws(max(assets - 1, 1)), size_laws(4) if liquidity else size_laws(1)])
     gauges = [(single, 1.0)] if assets == 1 else [(single, 0.4 / assets)] * assets + [(single, 0.38), (pooled, 0.22)]
     if liquidity:
-        gauges += [(single, 0.1), (bounded, 0.1), (single, 0.1)]
+        gauges += [(narrow, 0.1), (narrow, 0.1), (single, 0.1)]
     shares = np.array([share for _, share in gauges])
     words = vocabulary(assets, WORD_SHARE)
     return Model(

@@ -145,7 +145,7 @@ def _sound(stream: State, model: Model, alarm: Record, history: Floats) -> bool:
         head.anchor = mean_log_level(stream, model.assets)
 
     head.regime_began = onset
-    loosen_reference(stream)
+    loosen_reference(stream, alarm.window == 1 or not alarm.grew)
     for bar in range(onset, head.bars):
         observe(stream, model, stream.history[bar % HISTORY])
     forget_evidence(stream)

@@ -7,7 +7,7 @@ from detectors.regimes.gauge import level_variance
 from detectors.regimes.layout import Model, State
 from detectors.regimes.settings import LAGS
 from detectors.regimes.whitening import reflection
-from detectors.signatures.lanes import LANES, load, store
+from detectors.signatures.lanes import LANES
 
 _TOLERANCE = 0.025**2  # traits this close are the same, however sure we are of them
 _AGREES = 5.0  # a studentised gap
@@ -61,8 +61,7 @@ def recall(stream: State, model: Model, filed: Records) -> None:
         weight = bars / max(gauge.count, 1.0)
         gauge.level += weight * (math.exp(filed[trait].value) - gauge.level)
         gauge.log_level += weight * (filed[trait + 1].value - gauge.log_level)
-        if gauge.stillness.still_share == 0:  # off a price grid the ratios' means are near 1
-            store(gauge.ratio_means, 0, weight + (1 - weight) * load(gauge.ratio_means, 0))
+        gauge.ceiling, gauge.ratio_count = max(gauge.ceiling, gauge.level), gauge.ratio_count + bars
         trait += 3
     for asset in range(model.assets):
         lattice, bars = stream.filters[asset], _agreed(now, filed, trait)

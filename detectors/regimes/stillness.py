@@ -7,18 +7,18 @@ chance of a move is learned for each length of wait.
 import numpy as np
 
 from detectors.compiled import Record, hot
+from detectors.regimes.evidence import LANE
 from detectors.regimes.settings import MEMORY
 from detectors.regimes.size_laws import ODDS
 from detectors.signatures.lanes import Lanes, load, splat, store
 
-_WAITS = 16  # one for each doubling, and each doubling and a half
 STILLNESS = np.dtype(
     [
         ("wait", np.int64),  # bars since the last move
         ("bars", np.float64),
         ("still_share", np.float64),
-        ("visits", np.float64, _WAITS),
-        ("moves", np.float64, _WAITS),
+        ("visits", LANE),  # by the length of the wait
+        ("moves", LANE),
     ]
 )
 
@@ -27,8 +27,8 @@ _PRIOR = 8.0  # visits that the share over all waits counts for
 
 
 @hot
-def move_factors(stillness: Record, moved: bool) -> Lanes:
-    """The likelihood ratio of this bar's moving, or not, under each tested change of scale. Learns from it."""
+def move_factors(stillness: Record, moved: bool) -> tuple[Lanes, float]:
+    """The likelihood ratios of this bar's moving, or not, and the chance that it had. Learns from it."""
     bucket = _BUCKETS[min(stillness.wait, len(_BUCKETS) - 1)]
     visits, moves = stillness.visits[bucket], stillness.moves[bucket]
     chance = (moves + _PRIOR * (1 - stillness.still_share)) / (visits + _PRIOR)
@@ -38,11 +38,11 @@ def move_factors(stillness: Record, moved: bool) -> Lanes:
     stillness.still_share += (1 - moved - stillness.still_share) / stillness.bars
     stillness.wait = 0 if moved else stillness.wait + 1
     odds = load(ODDS, 0)
-    return (odds if moved else splat(1.0)) / (1 - chance + chance * odds)
+    return (odds if moved else splat(1.0)) / (1 - chance + chance * odds), chance
 
 
 @hot
 def loosen_stillness(stillness: Record) -> None:
     stillness.bars = 1.0
-    store(stillness.visits, 0, load(stillness.visits, 0) * 0.0)
-    store(stillness.moves, 0, load(stillness.moves, 0) * 0.0)
+    store(stillness.visits, 0, splat(0.0))
+    store(stillness.moves, 0, splat(0.0))

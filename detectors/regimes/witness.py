@@ -1,7 +1,7 @@
 """The tests of the untruncated kernel: does each new sub-path resemble the recent ones more than the older ones?
 
-That difference is the MMD's witness function, learned from the past alone and valued at the newcomer. Its mean is 0 on a
-steady market, and after a change it is the MMD² between the new regime and the old.
+That difference is the MMD's witness function, learned from the past alone and valued at the newcomer. Its mean is 0 on
+a steady market, and after a change it is the MMD² between the new regime and the old.
 """
 
 import math
@@ -25,8 +25,9 @@ WITNESS = np.dtype(
 )
 
 _SPANS = np.repeat([2, 4, 8, 16], 4)  # recent sub-paths behind each lane's witness
-_STAKES = np.tile([0.9, 0.7, 0.5, 0.3], 4)
+_STAKES = np.tile([0.9, 0.75, 0.6, 0.4], 4)
 _LOWEST, _HIGHEST = -1.0, 4.0  # bounds on a studentised value
+_EDGE = 0.06  # the centring is only an estimate, and over long windows its error would add up
 _TESTED_FROM = 32  # sub-paths
 _MEMORY = 4 * KEPT  # sub-paths
 
@@ -47,7 +48,7 @@ def stake_on_witness(witness: Record, window: Record) -> None:
     terms, centre = at_least(at_most(load(witness.value, 0), _HIGHEST), _LOWEST), load(witness.centre, 0)
     centre = centre + (terms - centre) / (witness.count + 7)
     store(witness.centre, 0, centre)
-    factors = 1.0 + load(_STAKES, 0) * (terms - centre) / at_least(centre - _LOWEST, 0.1)
+    factors = 1.0 + load(_STAKES, 0) * (terms - centre - _EDGE) / at_least(centre - _LOWEST, 0.1)
     witness.evidence = accrue(witness.tests, factors, splat(float(STEPS)), splat(1 / LANES))
 
 

@@ -57,8 +57,8 @@ def read_words(blocks: Records, vocabulary: Vocabulary, moves: Floats) -> float:
     for index in range(len(vocabulary.words)):
         word = vocabulary.words[index]
         term = _term(moves[0, word.follower], moves[max(word.lag, 0), word.leader], word.lag)
-        vocabulary.present[index] = not np.isnan(term)
-        vocabulary.terms[index] = 0.0 if np.isnan(term) else term
+        exists = abs(term) > 0  # not for a missing price, nor for one that stood still
+        vocabulary.present[index], vocabulary.terms[index] = exists, term if exists else 0.0
 
     evidence = 0.0
     for index in range(len(blocks)):
