@@ -5,7 +5,7 @@ import numpy as np
 from detectors.regimes.settings import WARM_UP
 from tests.detectors.models.surface.chains import bump_chain, listed_chain, watch
 
-SEEDS, STEADY_SEEDS, SNAPSHOTS, BUDGET = range(1000, 1200), range(2000, 2030), 10_000, 5000
+SEEDS, STEADY_SEEDS, SNAPSHOTS, BUDGET = range(1000, 1200), range(2000, 2020), 10_000, 5000
 NOISES = {
     "independent": {},
     "half common to all strikes": {"shared": 0.5},

@@ -99,7 +99,7 @@ def _residuals(tested: Records, patches: Records, step: Record) -> int:
 def _test(head: Record, habits: Record, windows: Records, work: Work, stamp: int) -> None:
     stability.observe(habits, windows, work.step[0], work.latest[0], stamp)
     if habits.snapshots >= WARM_UP - LEAST_SIZE:
-        stability.search(habits, windows, work.step[0], work.finding[0])
+        stability.search(windows, work.step[0], work.finding[0])
         head.coefficient_score = stability.calibrate(work.finding[0].statistic)
         head.phase = head.phase or WATCHING
 

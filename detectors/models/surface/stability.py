@@ -28,6 +28,7 @@ _NOISE_MEMORY, _BURST_MEMORY, _HABIT_MEMORY = 300, 8, 1000  # snapshots
 _SETTLING = 40  # snapshots before the covariance is good enough to be summed
 _CLIP, _SHOCK_CLIP = 3.0, 2.5  # standard deviations
 _USUAL_BURST, _USUAL_POWER = 1.3, 2.0  # mean squares, of recent snapshots and of one, up to which nothing is damped
+_LEAST_VARIANCE = 0.5  # of two bands' difference, below which it is too poorly known to divide by
 _CAUTION = (1.0, 1.25)  # by kind: the slopes get most of the budget, as their changes are the slower to show
 
 
@@ -43,7 +44,8 @@ HABITS = np.dtype(  # what the residuals are usually like
 WINDOW = np.dtype(  # sums since `onset`; gradient / curvature is the change in a coefficient that they ask for
     [
         *((name, np.int64) for name in ("onset", "snapshots")),
-        *((name, np.float64, _BY_BAND) for name in ("score", "gradient", "curvature")),
+        *((name, np.float64, _BY_BAND) for name in ("score", "gradient", "curvature", "echo")),
+        ("echo_error", np.float64),
         ("covariance", np.float64, (*_BY_BAND, _BANDS)),
     ]
 )
@@ -62,27 +64,38 @@ FINDING = np.dtype([("statistic", np.float64), *((name, np.int64) for name in ("
 def observe(habits: Record, windows: Records, step: Record, latest: Record, stamp: int) -> None:
     """Add a snapshot to every window. `latest` is working space of dtype WINDOW."""
     _standardise(habits, step)
-    for kind in range(len(KINDS)):
+    for kind in KINDS:
         _project(habits, step, kind, latest)
+    for index, window in enumerate(windows):
+        is_due = habits.snapshots % _PERIODS[index] == _PHASES[index] or habits.snapshots < _SETTLING
+        if is_due or window.snapshots == 0:
+            _begin(window, habits, stamp)
+        _add(window, latest)
     _learn_habits(habits, step, latest)
-    for index in range(WINDOWS):
-        window = windows[index]
-        kept = 1.0
-        if (
-            window.snapshots == 0
-            or habits.snapshots < _SETTLING
-            or habits.snapshots % _PERIODS[index] == _PHASES[index]
-        ):
-            window.onset, window.snapshots, kept = stamp, 0, 0.0
-        window.snapshots += 1
-        for kind in range(len(KINDS)):
-            for band in range(_BANDS):
-                window.score[kind, band] = kept * window.score[kind, band] + latest.score[kind, band]
-                window.gradient[kind, band] = kept * window.gradient[kind, band] + latest.gradient[kind, band]
-                window.curvature[kind, band] = kept * window.curvature[kind, band] + latest.curvature[kind, band]
-                for other in range(band + 1):
-                    pair = kind, band, other
-                    window.covariance[pair] = kept * window.covariance[pair] + latest.covariance[pair]
+
+
+@hot
+def _begin(window: Record, habits: Record, stamp: int) -> None:
+    """A change makes the statistics persist, so a window goes by their autocorrelation from before it began."""
+    window.onset, window.snapshots = stamp, 0
+    window.echo_error = 1 / math.sqrt(min(habits.snapshots, _HABIT_MEMORY))
+    for kind in KINDS:
+        for band in range(_BANDS):
+            window.echo[kind, band] = max(habits.echo[kind, band] / (habits.power[kind, band] + 1e-300), 0.0)
+
+
+@hot
+def _add(window: Record, latest: Record) -> None:
+    kept = 1.0 if window.snapshots else 0.0
+    window.snapshots += 1
+    for kind in KINDS:
+        for band in range(_BANDS):
+            window.score[kind, band] = kept * window.score[kind, band] + latest.score[kind, band]
+            window.gradient[kind, band] = kept * window.gradient[kind, band] + latest.gradient[kind, band]
+            window.curvature[kind, band] = kept * window.curvature[kind, band] + latest.curvature[kind, band]
+            for other in range(band + 1):
+                pair = kind, band, other
+                window.covariance[pair] = kept * window.covariance[pair] + latest.covariance[pair]
 
 
 @hot
@@ -151,7 +164,7 @@ def _learn_habits(habits: Record, step: Record, latest: Record) -> None:
                 surprise = step.standard[patch] * step.standard[other] - habits.covariance[patch, other]
                 habits.covariance[patch, other] += surprise / min(habits.seen[patch], habits.seen[other], _HABIT_MEMORY)
     rate = 1 / min(habits.snapshots, _HABIT_MEMORY)
-    for kind in range(len(KINDS)):
+    for kind in KINDS:
         for band in range(_BANDS):
             score = latest.score[kind, band]
             habits.echo[kind, band] += rate * (score * habits.last[kind, band] - habits.echo[kind, band])
@@ -160,41 +173,39 @@ def _learn_habits(habits: Record, step: Record, latest: Record) -> None:
 
 
 @hot
-def search(habits: Record, windows: Records, step: Record, best: Record) -> None:
+def search(windows: Records, step: Record, best: Record) -> None:
     """Find the largest squared statistic."""
     best.statistic = 0.0
-    for index in range(WINDOWS):
-        window = windows[index]
-        for kind in range(len(KINDS)):
+    for index, window in enumerate(windows):
+        for kind in KINDS:
             for band in range(_BANDS):
                 step.scale[band] = 1 / math.sqrt(window.covariance[kind, band, band])
-                step.doubt[band] = _doubt(habits, kind, band, window.snapshots)
-                one = window.score[kind, band] * step.scale[band]
+                step.doubt[band] = _doubt(window, kind, band)
                 for other in range(band + 1):
-                    two = window.score[kind, other] * step.scale[other]
-                    correlation = window.covariance[kind, band, other] * step.scale[band] * step.scale[other]
-                    variance = max(2 + 2 * (correlation if one * two > 0 else -correlation), 0.5)
-                    statistic = (abs(one) + abs(two)) ** 2 / variance / max(step.doubt[band], step.doubt[other])
+                    statistic = _of_pair(window, step, kind, band, other)
                     if best.statistic < statistic < math.inf:  # false for NaN: a band without quotes
-                        best.statistic, best.window, best.kind, best.band, best.other = (
-                            statistic,
-                            index,
-                            kind,
-                            band,
-                            other,
-                        )
+                        best.statistic, best.window, best.kind = statistic, index, kind
+                        best.band, best.other = band, other
 
 
 @hot
-def _doubt(habits: Record, kind: int, band: int, length: int) -> float:
+def _of_pair(window: Record, step: Record, kind: int, band: int, other: int) -> float:
+    """A band paired with itself gives its own statistic."""
+    one, two = window.score[kind, band] * step.scale[band], window.score[kind, other] * step.scale[other]
+    correlation = window.covariance[kind, band, other] * step.scale[band] * step.scale[other]
+    variance = max(2 + 2 * (correlation if one * two > 0 else -correlation), _LEAST_VARIANCE)
+    return float((abs(one) + abs(two)) ** 2 / (variance * max(step.doubt[band], step.doubt[other])))
+
+
+@hot
+def _doubt(window: Record, kind: int, band: int) -> float:
     """How much a sum's variance exceeds that of independent terms.
 
     Whatever autocorrelation is clearly there at lag 1 is taken to last for the whole window, since a real chain's can.
     A sum of very few terms has heavier tails than a normal, which counts as variance too.
     """
-    echo = habits.echo[kind, band] / (habits.power[kind, band] + 1e-300)
-    clear = echo - 4 / math.sqrt(min(habits.snapshots, _HABIT_MEMORY))
-    persistence = 1 + max(echo, 0.0) + (length - 1) * max(clear, 0.0)
+    echo, length = window.echo[kind, band], window.snapshots
+    persistence = 1 + echo + (length - 1) * max(echo - 4 * window.echo_error, 0.0)
     return float(persistence * (1 + 6 / length**2) * _CAUTION[kind])
 
 
