@@ -2,7 +2,7 @@
 
     python examples/feature_image.py [image.html]
 
-The prices, 1999 to 2018, come with the `arch` package, which took them from Yahoo Finance.
+The prices, 1999 to 2018, come with the `arch` package.
 """
 
 import sys
@@ -10,10 +10,8 @@ import sys
 import numpy as np
 from arch.data import sp500
 
-from detectors.models.image.drawing import draw_image
+from detectors import VolatilityForecaster, draw_image, image_forecasts, score_forecasts, stream_features
 from detectors.models.image.layout import to_unit_range
-from detectors.models.image.volatility import image_forecasts
-from detectors.models.volatility.series import VolatilityForecaster, score_forecasts, stream_features
 
 closes = sp500.load()["Adj Close"]
 forecasts, models = image_forecasts(closes, horizon=20)

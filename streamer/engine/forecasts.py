@@ -15,21 +15,22 @@ class Forecasts(Table[State]):
     def __init__(self, config: EngineSettings) -> None:
         horizon, coverage = config.forecasts.horizon, config.forecasts.coverage
         self._config, self._forecaster = config, Forecaster(horizon, coverage)
+        self.wanted = config.forecasts.streams
         shared = {"detector.bar": config.detector.bar, "forecasts.horizon": horizon, "forecasts.coverage": coverage}
         super().__init__(self._forecaster.blank, shared, self._settings_of)
 
     def advance(self, scores: pl.DataFrame, returns: Floats) -> pl.DataFrame:
         """Records, with their `order`, for the bars behind `scores`. `returns` is (bar, member), NaN on a gap."""
-        wanted = matches(scores["stream"], self._config.forecasts.streams)
-        if not wanted.any():
+        chosen = matches(scores["stream"], self.wanted)
+        if not chosen.any():
             return FORECASTS.to_frame()
-        bars = scores.select("stream", "time", "alert", "order").filter(wanted)
+        bars = scores.select("stream", "time", "alert", "order").filter(chosen)
         slots = self.find(bars["stream"])
         if (slots < 0).any():
             self.add(bars["stream"].filter(slots < 0).unique(maintain_order=True).to_list())
             slots = self.find(bars["stream"])
         stamps, alerts = (bars[name].to_physical().to_numpy(writable=True) for name in ("time", "alert"))
-        readings = self._forecaster.advance(self.state, slots, _mean_of_members(returns[wanted]), stamps, alerts)
+        readings = self._forecaster.advance(self.state, slots, _mean_of_members(returns[chosen]), stamps, alerts)
         records = bars.hstack(readings).with_columns(
             pl.col("similar_times").cast(FORECASTS["similar_times"]),
             horizon=pl.lit(self._forecaster.horizon, pl.Int64),
@@ -39,7 +40,8 @@ class Forecasts(Table[State]):
     def _settings_of(self, stream: str) -> dict[str, object]:
         members = pl.Series(self._config.baskets.get(stream, [stream]))
         return {
-            "forecasts.streams": bool(matches(pl.Series([stream]), self._config.forecasts.streams)[0]),
+            "forecasts.streams": bool(matches(pl.Series([stream]), self.wanted)[0]),
+            "streams.each_symbol": self._config.streams.each_symbol or stream in self._config.baskets,
             "baskets": members.to_list(),
             "market.arithmetic": matches(members, self._config.market.arithmetic).tolist(),
         }

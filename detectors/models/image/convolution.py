@@ -41,7 +41,7 @@ class ConvolutionalRegressor:
 
     def gradient(self, image: Floats, target: float) -> Floats:
         """Of half the squared error, with respect to `parameters`."""
-        return np.multiply(self.predict_one(image) - target, self._gradient)
+        return np.asarray((self.predict_one(image) - target) * self._gradient)
 
     def learn_one(self, image: Floats, target: float, weight: float = 1.0) -> None:
         gradient = weight * self.gradient(image, target)

@@ -42,13 +42,22 @@ class SimilarityForecaster:
         self._network = Network()
         self._calibration = Calibration(settings.length, settings.coverage, settings.memory)
         self._seen = self._phase = 0
+        self._calibrating, self._labelled = True, False
 
     @classmethod
     def fit(
-        cls, series: ArrayLike, settings: SimilaritySettings | None = None, times: Iterable[Any] | None = None
+        cls,
+        series: ArrayLike,
+        settings: SimilaritySettings | None = None,
+        times: Iterable[Any] | None = None,
+        band: bool = True,
     ) -> Self:
-        """A forecaster that has learnt `series`, with its blocks cut so that the last one ends with the series."""
+        """A forecaster that has learnt `series`, with its blocks cut so that the last one ends with the series.
+
+        Most of the work goes into calibrating the band, which `band=False` leaves null.
+        """
         model = cls(settings)
+        model._calibrating = band
         model._phase = -np.size(series) % model.settings.length
         model.learn_many(series, times)
         return model
@@ -72,12 +81,13 @@ class SimilarityForecaster:
         if not math.isnan(filled):
             self._values.append(filled)
             self._smoothed.append(self._smoother.smooth(filled) if self._smoother else filled)
-            self._times.append(self._seen if time is None else time)
+            self._labelled |= time is not None  # from then on, a number would not fit among the labels
+            self._times.append(time if self._labelled else self._seen)
         self._seen += 1
         self._phase = (self._phase + 1) % self.settings.length
         if self._phase == 0:
             self._close_block()
-        if self._phase % self._calibration.stride == 0 and len(self._network.blocks) > 1:
+        if self._calibrating and self._phase % self._calibration.stride == 0 and len(self._network.blocks) > 1:
             self._calibration.try_out(self._phase, np.array(self._values), self.paths(_TRIAL_PATHS).mean(axis=0))
 
     def paths(self, count: int = PATHS) -> Floats:

@@ -52,7 +52,8 @@ def validate_similarity(
         for origin in range(len(values) - windows * segment, len(values), segment):
             past, actual = values[:origin], values[origin : origin + settings.length]
             if not np.isnan(actual).all():
-                forecast, known = SimilarityForecaster.fit(past, settings).paths().mean(axis=0), past[~np.isnan(past)]
+                forecast = SimilarityForecaster.fit(past, settings, band=False).paths().mean(axis=0)
+                known = past[~np.isnan(past)]
                 metrics = error_metrics(actual, forecast, _SCALES[scale](known), _BENCHMARKS[benchmark](known))
                 rows.append({"series": name, **metrics})
     if not rows:

@@ -75,15 +75,17 @@ def test_a_changed_setting_starts_the_forecast_afresh(change):
 
 
 def test_a_stream_that_was_switched_off_or_evicted_gives_its_state_up():
-    engine = Engine.restore(configured("NDQ"), started(configured("*"))[0].snapshot())
+    config = configured("NDQ")
+    engine = Engine.restore(config, started(configured("*"))[0].snapshot())
     assert engine.restarted == {"SPX": "forecasts.streams changed"}
     engine.apply(Decision(evict=("NDQ",)))
-    assert engine.streams() == ["SPX"]
+    assert run(config, TICKS[2001:2041], engine).forecasts.is_empty()
 
 
 def test_the_jump_over_a_closed_market_is_no_volatility():
     late = pl.col("origin") >= 1000
     ticks = TICKS.with_columns(
-        time=pl.col("time") + pl.duration(hours=12) * late.cast(int), price=pl.col("price") * (1 + 0.5 * late)
+        time=pl.col("time") + pl.duration(hours=12, time_unit="ns") * late.cast(int),
+        price=pl.col("price") * (1 + 0.5 * late),
     )
     assert run(configured("SPX"), ticks[:1200]).forecasts["volatility"].max() < 0.12

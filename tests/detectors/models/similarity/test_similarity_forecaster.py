@@ -53,6 +53,8 @@ def test_episodes_name_the_planted_pattern_and_what_followed():
     model = SimilarityForecaster.fit(series, settings, times=[f"day {n}" for n in range(200)])
     assert model.episodes().rows() == [("day 50", "day 59", 0, 7 - series[59])]
     assert model.forecast()["mean"].to_list() == [7] * 10
+    model.learn_many(series[50:60])
+    assert model.episodes()["end"][0] == "day 59"
 
 
 @pytest.mark.parametrize("method", METHODS)
