@@ -18,7 +18,7 @@ import uuid
 from pathlib import Path
 
 import polars as pl
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from streamer.config import load_config
@@ -36,6 +36,11 @@ def until(condition, seconds=PATIENCE):
         assert time.monotonic() < deadline, f"still false after {seconds} s: {condition.__code__}"
         time.sleep(0.05)
     return value
+
+
+def _ends(reader):
+    with contextlib.suppress(KafkaException):  # a partition has no leader just after it or the broker has started
+        return {each.partition: reader.get_watermark_offsets(each, PATIENCE)[1] for each in reader.assignment()}
 
 
 class Daemon:
@@ -197,7 +202,7 @@ class Desk:
             self._readers[key], self._read[key] = reader, []
         reader, read = self._readers[key], self._read[key]
         # To the end as it is now, which the reader reports when it gets there.
-        ends = {each.partition: reader.get_watermark_offsets(each, PATIENCE)[1] for each in reader.assignment()}
+        ends = until(lambda: _ends(reader))
         reached = self._read.setdefault((*key, "reached"), dict.fromkeys(ends, 0))
 
         def at_the_end():

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Coroutine
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -76,12 +76,12 @@ async def _why_unreachable(settings: KafkaSettings) -> Exception:
 
 
 @contextlib.asynccontextmanager
-async def _opened(
-    settings: KafkaSettings, client: Any, close: Callable[[], Coroutine[Any, Any, None]]
-) -> AsyncIterator[Any]:
+async def _opened(kind: Any, settings: KafkaSettings, **options: Any) -> AsyncIterator[Any]:
+    client = kind(**_options(settings), **options)
+
     async def close_quietly() -> None:
         with contextlib.suppress(Exception):
-            await close()
+            await (client.close() if kind is AIOKafkaAdminClient else client.stop())
 
     try:
         try:
@@ -98,20 +98,17 @@ async def _opened(
 
 
 def admin(settings: KafkaSettings) -> contextlib.AbstractAsyncContextManager[AIOKafkaAdminClient]:
-    client = AIOKafkaAdminClient(**_options(settings))
-    return _opened(settings, client, client.close)
+    return _opened(AIOKafkaAdminClient, settings)
 
 
 def producer(settings: KafkaSettings, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
-    client = AIOKafkaProducer(**_options(settings), enable_idempotence=True, max_batch_size=RECORD_BYTES, **options)
-    return _opened(settings, client, client.stop)
+    return _opened(AIOKafkaProducer, settings, enable_idempotence=True, max_batch_size=RECORD_BYTES, **options)
 
 
 def consumer(settings: KafkaSettings, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaConsumer]:
     """It sees committed records only, commits nothing, and raises rather than skip to another offset."""
     safe = {"isolation_level": "read_committed", "enable_auto_commit": False, "auto_offset_reset": "none"}
-    client = AIOKafkaConsumer(**_options(settings), **safe | options)
-    return _opened(settings, client, client.stop)
+    return _opened(AIOKafkaConsumer, settings, **safe | options)
 
 
 async def in_time(work: Awaitable[T], seconds: float = DEADLINE) -> T:

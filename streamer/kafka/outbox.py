@@ -13,10 +13,7 @@ from streamer.kafka.pipeline import Result
 from streamer.kafka.settings import KafkaSettings
 from streamer.kafka.shared import Shared
 from streamer.kafka.writer import Mail
-
-
-def to_json(records: pl.DataFrame) -> list[bytes]:
-    return records.write_ndjson().encode().splitlines()
+from streamer.records import to_json
 
 
 @dataclass

@@ -68,9 +68,8 @@ async def create_missing(
 ) -> dict[str, int]:
     """Takes each topic's own settings, and returns its partition count. -1 asks for the brokers' default."""
     counts = await partition_counts(admin, topics)
-    for name in sorted(topics.keys() - counts.keys()):
-        topic = NewTopic(name, partitions, replication_factor=-1, replica_assignments={}, topic_configs=topics[name])
-        [(_, code, message)] = (await in_time(admin.create_topics([topic]))).topic_errors
+    missing = [NewTopic(name, partitions, -1, {}, topics[name]) for name in sorted(topics.keys() - counts.keys())]
+    for name, code, message in (await in_time(admin.create_topics(missing))).topic_errors if missing else ():
         if for_code(code) is NoError:
             logs.info("topic created", topic=name)
         elif for_code(code).retriable:

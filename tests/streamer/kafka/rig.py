@@ -11,8 +11,7 @@ from polars.testing import assert_frame_equal
 from streamer.engine.engine import Engine
 from streamer.engine.routing import route
 from streamer.feeds.simulator import Market, simulate
-from streamer.kafka.outbox import to_json
-from streamer.records import Output
+from streamer.records import Output, to_json
 from tests.desk import until
 
 # Hourly bars, so that the timer closes none, however long a fault lasts.
