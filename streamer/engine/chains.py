@@ -56,7 +56,7 @@ class Chains:
         quotes = quotes.with_columns(bar=pl.col("time") - pl.col("time") % self._snapshots.bar)
         quotes, surplus = self._snapshots.admit(quotes)
         cut = self._snapshots.take(quotes)
-        self._count(quotes)
+        self._count(cut.timely)  # so that a chain whose every tick is late goes stale
         rejects = (
             faulty,
             _because(surplus, "too_many_streams", "there are more underlyings or contracts than streams.limit allows"),

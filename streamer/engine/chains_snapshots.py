@@ -40,8 +40,12 @@ class Contracts(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """Closed quotes, with their underlying's `pace`, and refused ones. `order` is that of the tick that decided it."""
+    """A batch's quotes that came in time, the closed ones with their underlying's `pace`, and the refused ones.
 
+    `order` is that of the tick that decided a quote's fate.
+    """
+
+    timely: pl.DataFrame
     closed: pl.DataFrame
     late: pl.DataFrame
     early: pl.DataFrame
@@ -75,13 +79,13 @@ class Snapshots:
         stirred = quotes.filter(has_turned | (pl.col("refutes") == 1))["underlying"].unique()
         if stirred.is_empty():
             self._keep(quotes)
-            return Cut(late.clear(), late, late.clear())
+            return Cut(quotes, late.clear(), late, late.clear())
 
         waiting = pl.concat([self._withdraw(stirred), quotes], how="diagonal")
         waiting = waiting.with_columns(pl.col("refutes", "order").shift(-1).over("underlying"))
         is_early = pl.col("refutes").eq_missing(1)
         turned = quotes.filter(has_turned).select("underlying", "order", "pace", bar="was_open")
-        return Cut(self._close(waiting.filter(~is_early), turned), late, waiting.filter(is_early))
+        return Cut(quotes, self._close(waiting.filter(~is_early), turned), late, waiting.filter(is_early))
 
     def close(self, underlyings: pl.Series) -> pl.DataFrame:
         """The quotes of these underlyings' open bars, which now end."""

@@ -212,6 +212,14 @@ def test_a_timer_closes_a_quiet_chain_marks_it_stale_and_evicts_it():
     assert (engine.streams(), engine.snapshot()) == ([], blank)
 
 
+def test_late_ticks_are_no_sign_of_life():
+    engine = Engine(CONFIG)
+    engine.process(route(listed(3), CONFIG))
+    before = engine.activity()
+    assert len(engine.process(route(listed(2), CONFIG)).rejects) == 164
+    assert_frame_equal(engine.activity(), before)
+
+
 def test_contracts_that_are_no_longer_quoted_are_forgotten():
     engine, sizes = Engine(CONFIG), []
     for ticks in listed(6000, strikes=3).with_columns(pl.format("{}", "origin").alias("symbol")).iter_slices(1200):
