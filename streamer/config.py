@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import reduce
@@ -20,6 +21,8 @@ from streamer.watch.settings import HttpSettings
 
 PREFIX = "REGIMED_"
 LARGEST_FILE = 4 << 20
+
+_DEEP_KEY = re.compile(r"^(?:[^.,\n]*+\.){100}", re.MULTILINE)
 
 Tables = dict[str, Any]
 
@@ -48,7 +51,10 @@ def _read(path: Path) -> Tables:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise RefusedError(f"{path}: a configuration file holds at most {LARGEST_FILE >> 20} MiB")
-        return tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        if deep := _DEEP_KEY.search(text):  # the parser's memory grows with the square of a key's depth
+            raise RefusedError(f"{path}: line {text.count(chr(10), 0, deep.start()) + 1} nests keys too deeply")
+        return tomllib.loads(text)
     except OSError as error:
         raise RefusedError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -61,26 +67,22 @@ def _from_environment(environment: Mapping[str, str]) -> list[Tables]:
     """A table for each variable such as REGIMED_KAFKA__GROUP. Others, like Kubernetes's REGIMED_PORT, are not ours."""
     tables = []
     for variable, text in sorted(environment.items()):
-        if variable.startswith(PREFIX) and "__" in variable:
-            keys = variable.removeprefix(PREFIX).lower().split("__")
-            value = _parse(variable, text, _default(keys)) if keys[0] != "baskets" else _parse(variable, text, ())
-            tables.append(reduce(lambda inner, key: {key: inner}, reversed(keys), value))
+        keys = variable.removeprefix(PREFIX).lower().split("__")
+        if variable.startswith(PREFIX) and (len(keys) > 1 or keys[0] in Config.model_fields):
+            tables.append(reduce(lambda inner, key: {key: inner}, reversed(keys), _parse(variable, keys, text)))
     return tables
 
 
-def _parse(variable: str, text: str, default: object) -> Any:
-    """Lists are JSON or separated by commas, and tables are JSON. All else stays text, as a password must."""
-    is_list, is_table = type(default) is tuple, variable.endswith("__SELF_COMPARISON")
-    if text.lstrip().startswith(("[", "{")) and (is_list or is_table or "__SELF_COMPARISON__" in variable):
+def _parse(variable: str, keys: list[str], text: str) -> Any:
+    """Tables are JSON, and lists are JSON or separated by commas. All else stays text, as a password must."""
+    default = getattr(getattr(Config(), keys[0], None), keys[-1], None)
+    is_list = len(keys) == 2 and (keys[0] == "baskets" or type(default) is tuple)
+    if text.lstrip().startswith(("[", "{")) and (is_list or len(keys) == 1 or "self_comparison" in keys):
         try:
             return json.loads(text)
         except (ValueError, RecursionError):
             raise RefusedError(f"{variable}: not valid JSON") from None
     return [item.strip() for item in text.split(",") if item.strip()] if is_list else text
-
-
-def _default(keys: list[str]) -> object:
-    return reduce(lambda table, key: getattr(table, key, None), keys, Config())  # type: ignore[arg-type, return-value]
 
 
 def _merged(base: Tables, layer: Tables) -> Tables:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from functools import reduce
 from typing import Self
 
 import polars as pl
@@ -86,4 +87,9 @@ class Output:
             for kind, frame in output.frames().items():
                 if frame.height:
                     filled.setdefault(kind, []).append(frame)
-        return cls(**{kind: pl.concat(frames) for kind, frames in filled.items()})
+        return cls(**{kind: _stacked(frames) for kind, frames in filled.items()})
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """`concat` wakes the thread pool, which pays only for many frames."""
+    return reduce(pl.DataFrame.vstack, frames) if len(frames) < 16 else pl.concat(frames)

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
 from detectors.compiled import Integers
 from streamer.engine import events, snapshots
 from streamer.engine.chains import Chains
+from streamer.engine.columns import nanoseconds_of, take
 from streamer.engine.decisions import Decision
 from streamer.engine.forecasts import Forecasts
 from streamer.engine.prices import Beliefs, Prices
@@ -96,7 +96,7 @@ class Engine:
 
     def _process(self, routed: pl.DataFrame) -> Output:
         if self._hours is not None:
-            is_open = self._hours.searchsorted(routed["time"].to_physical().to_numpy(), "right") % 2 == 0
+            is_open = self._hours.searchsorted(nanoseconds_of(routed["time"]), "right") % 2 == 0
             self.outside_hours += routed.height - int(is_open.sum())
             routed = routed.filter(is_open)
         outputs = [self._publish(step) for step in self._prices.process(routed)]
@@ -120,7 +120,7 @@ def _in_order(outputs: list[Output]) -> Output:
     """Each output is in order by itself."""
     frames = {kind: frame for kind, frame in Output.concat(outputs).frames().items() if frame.height}
     if len(outputs) > 1:
-        frames = {kind: frame[np.argsort(frame["order"].to_numpy(), kind="stable")] for kind, frame in frames.items()}
+        frames = {kind: take(frame, frame["order"].to_numpy().argsort(kind="stable")) for kind, frame in frames.items()}
     for frame in frames.values():
         frame.drop_in_place("order")
     return Output(**frames)

@@ -7,12 +7,12 @@ import polars as pl
 
 from detectors.compiled import Floats, Integers, Records
 from streamer.engine import events
+from streamer.engine.columns import Index
 from streamer.engine.decisions import SEPARATOR, member_key
 from streamer.engine.patterns import matches
 from streamer.engine.routing import has_options
 from streamer.engine.settings import LONGEST_NAME, MOST_MEMBERS, EngineSettings
 from streamer.engine.streams import Step, Streams
-from streamer.engine.table import Index
 from streamer.engine.values import read_values
 
 Beliefs = Mapping[str, pl.DataFrame]  # returns from each named period: a column for each symbol, null where it has none
@@ -51,7 +51,7 @@ class Prices:
         )
         is_joint = joint.to_numpy()[rows]
         if len(own := rows[~is_joint]):
-            yield self._process_symbols(ticks.take(own), symbols.gather(own), routed)
+            yield self._process_symbols(ticks.take(own), symbols[own], routed)
         if len(copies := rows[is_joint]):
             yield from self._process_baskets(ticks.take(copies), routed)
 
@@ -74,7 +74,7 @@ class Prices:
         slots = self._symbols.find(names)
         if len(unknown := np.flatnonzero(slots < 0)):
             unknown = unknown[ticks["kind"][unknown] == events.GOOD]
-            slots[unknown] = self._discover(ticks, unknown, names.gather(unknown))
+            slots[unknown] = self._discover(ticks, unknown, names[unknown])
         ticks["lane"] = slots
         return self._symbols.process(ticks, routed)
 
@@ -92,12 +92,12 @@ class Prices:
 
     def _process_baskets(self, ticks: Records, routed: pl.DataFrame) -> Iterator[Step]:
         """A copy that fits no basket was routed under earlier settings, and is dropped."""
-        baskets, symbols = (routed[column].gather(ticks["order"]) for column in ("stream", "symbol"))
+        baskets, symbols = (routed[column][ticks["order"]] for column in ("stream", "symbol"))
         homes, positions = np.divmod(self._places.find(baskets + SEPARATOR + symbols), MOST_MEMBERS)
         tables = list(self.tables.values())
         for home in np.flatnonzero(np.bincount(homes + 1)[1:]):
             table, rows = tables[home], np.flatnonzero(homes == home)
-            own, names = ticks.take(rows), baskets.gather(rows)
+            own, names = ticks.take(rows), baskets[rows]
             slots = table.find(names)
             if (is_new := (slots < 0) & (own["kind"] == events.GOOD)).any():
                 table.add(names.filter(is_new).unique(maintain_order=True).to_list())

@@ -31,11 +31,11 @@ def reject_frame(ticks: Records, symbols: pl.Series) -> pl.DataFrame:
     origins = pl.Series(ticks["origin"]).scatter(np.flatnonzero(ticks["origin"] == events.NO_ORIGIN), None)
     return pl.DataFrame(
         {
-            "reason": _REASONS.gather(kinds),
+            "reason": _REASONS[kinds],
             "symbol": symbols.str.head(LONGEST_NAME),
             "time": pl.Series(ticks["time"]).cast(TIME),
             "origin": origins,
-            "detail": _DETAILS.gather(kinds),
+            "detail": _DETAILS[kinds],
             "order": ticks["order"],
         }
     )

@@ -1,10 +1,26 @@
 """Which streams a tick belongs to. A stream is the unit of ownership: all of its ticks go to one engine."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from detectors.compiled import Integers
+from streamer.engine.columns import Index, take
 from streamer.engine.settings import EngineSettings
+
+_OPTION = -2
+
+
+class _Copies(NamedTuple):
+    """The streams for each kind of tick: each basket member's, then an option's, then any other symbol's."""
+
+    members: Index
+    counts: Integers
+    ends: Integers  # of each kind's entries in the next two
+    baskets: pl.Series  # null for the tick's own stream
+    is_copy: pl.Series
 
 
 def route(ticks: pl.DataFrame, config: EngineSettings) -> pl.DataFrame:
@@ -16,16 +32,18 @@ def route(ticks: pl.DataFrame, config: EngineSettings) -> pl.DataFrame:
     if has_options(ticks):
         joint = ticks["underlying"].is_not_null()
         stream = ticks["underlying"].zip_with(joint, stream)
-    routed = ticks.hstack([stream.alias("stream"), joint.alias("joint")])
-    if not config.baskets:
-        return routed if config.streams.each_symbol else routed.filter(joint)
-    copies = _memberships(tuple(config.baskets.items()), config.streams.each_symbol)
-    routed = routed.join(copies, on=["symbol", "joint"], how="left", maintain_order="left_right")
-    if not config.streams.each_symbol:
-        routed = routed.filter(pl.col("joint") | pl.col("basket").is_not_null())
-    return routed.with_columns(
-        stream=pl.coalesce("basket", "stream"), joint=pl.col("joint") | pl.col("basket").is_not_null()
-    ).drop("basket")
+    if not config.baskets and config.streams.each_symbol:
+        return ticks.hstack([stream.alias("stream"), joint.alias("joint")])
+
+    copies = _copies(tuple(config.baskets.items()), config.streams.each_symbol)
+    kinds = np.where(joint.to_numpy(), _OPTION, copies.members.find(ticks["symbol"]))
+    counts = copies.counts[kinds]
+    rows = np.arange(ticks.height).repeat(counts)
+    entries = (copies.ends[kinds] - counts.cumsum()).repeat(counts) + np.arange(len(rows))
+    baskets, is_copy = copies.baskets[entries], copies.is_copy[entries]
+    return take(ticks, rows).hstack(
+        [baskets.zip_with(is_copy, stream[rows]).alias("stream"), (is_copy | joint[rows]).alias("joint")]
+    )
 
 
 def has_options(ticks: pl.DataFrame) -> bool:
@@ -33,8 +51,14 @@ def has_options(ticks: pl.DataFrame) -> bool:
 
 
 @lru_cache(maxsize=8)
-def _memberships(baskets: tuple[tuple[str, tuple[str, ...]], ...], each_symbol: bool) -> pl.DataFrame:
-    """A row for each copy of a member's tick. The copy for the symbol's own stream has no basket."""
-    held: list[tuple[str, str | None]] = [(symbol, name) for name, members in baskets for symbol in members]
-    own = [(symbol, None) for symbol in dict(held)] if each_symbol else []
-    return pl.DataFrame([*own, *held], ["symbol", "basket"], orient="row").with_columns(joint=pl.lit(False))
+def _copies(baskets: tuple[tuple[str, tuple[str, ...]], ...], each_symbol: bool) -> _Copies:
+    own: list[str | None] = [None] * each_symbol
+    by_member: dict[str, list[str | None]] = {}
+    for name, members in baskets:
+        for symbol in members:
+            by_member.setdefault(symbol, own.copy()).append(name)
+    lists: list[list[str | None]] = [*by_member.values(), [None], own]
+    counts = np.array([len(names) for names in lists])
+    names = pl.Series([name for names in lists for name in names], dtype=pl.String)
+    index = Index({symbol: kind for kind, symbol in enumerate(by_member)})
+    return _Copies(index, counts, counts.cumsum(), names, names.is_not_null())

@@ -96,11 +96,7 @@ class Streams(Table[State]):
         news = slots[paces["bars"][slots] > paces["stale_bars"][slots]]
         paces["stale_ticks"][slots] = self.state.sampling.clocks["ticks"][slots].sum(axis=1)
         paces["stale_bars"][slots] = paces["bars"][slots]
-        return (
-            Output(stale_scores(self.names.gather(news).to_list(), paces["time"][news].tolist()))
-            if len(news)
-            else Output()
-        )
+        return Output(stale_scores(self.names[news].to_list(), paces["time"][news].tolist())) if len(news) else Output()
 
     def activity(self) -> pl.DataFrame:
         state, slots = self.state.sampling, np.flatnonzero(self.names.is_not_null().to_numpy())
@@ -111,7 +107,7 @@ class Streams(Table[State]):
         lane_open = (state.bars["ticks"][slots] > 0) & self._sampler.by_time
         joints, members = state.joints[slots], state.members[slots]
         is_open = lane_open.any(axis=1) | members["queued"].any(axis=1) | (joints["step"] > joints["period_step"])
-        rows = _activity(self.names.gather(slots), ticks, np.maximum(paces["pace"], shortest), is_open, stale)
+        rows = _activity(self.names[slots], ticks, np.maximum(paces["pace"], shortest), is_open, stale)
         if not members.size:
             return rows
         keys = pl.Series([member_key(name, symbol) for name in rows["stream"] for symbol in self.members(name)])
@@ -167,10 +163,10 @@ class Streams(Table[State]):
         """A tick is reported once: by its symbol's own stream or, failing that, by the first basket that holds it."""
         if routed is None:
             slots, places = np.divmod(ticks["lane"], self.width)
-            streams = self.names.gather(slots)
+            streams = self.names[slots]
             symbols = pl.Series([self.members(stream)[place] for stream, place in zip(streams, places, strict=True)])
         else:  # a held tick takes the `order` of another of its lane
-            streams, symbols = (routed[column].gather(ticks["order"]) for column in ("stream", "symbol"))
+            streams, symbols = (routed[column][ticks["order"]] for column in ("stream", "symbol"))
         rejects = reject_frame(ticks, symbols)
         if self.width == 1:
             return rejects
@@ -186,7 +182,7 @@ class Streams(Table[State]):
             liquidity[:, _SIZES_IN_LIQUIDITY] /= usual[:, self.width :]
         budgets = self._budgets(bars)
         scores, changes = self._scorer.advance(self.state.scoring, bars.slots, returns, bars.times, budgets, liquidity)
-        first = [self.names.gather(bars.slots), pl.Series("time", bars.times).cast(TIME)]
+        first = [self.names[bars.slots], pl.Series("time", bars.times).cast(TIME)]
         last = [pl.Series("price", bars.prices), pl.Series("order", bars.orders)]
         scores = pl.DataFrame([*first, *scores.get_columns(), *last])
         if not changes:

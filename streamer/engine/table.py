@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from detectors.compiled import Flags, Integers
+from streamer.engine.columns import Index
 
 State = TypeVar("State", bound=tuple[Any, ...])
 Arrays = dict[str, NDArray[Any]]
@@ -21,21 +22,6 @@ class Saved(NamedTuple):
     settings: dict[str, str]
     own_settings: list[dict[str, str]]
     arrays: Arrays
-
-
-class Index:
-    """Finds many names at once."""
-
-    def __init__(self, numbers: Mapping[str, int]) -> None:
-        self._names = pl.Enum(list(numbers))
-        self._numbers = np.array([*numbers.values(), -1], np.int64)
-
-    def find(self, names: pl.Series) -> Integers:
-        """Each name's number, or -1."""
-        codes = names.cast(self._names, strict=False).to_physical()
-        if codes.has_nulls():
-            codes = codes.cast(pl.Int64).fill_null(-1)
-        return self._numbers.take(codes.to_numpy())
 
 
 class Table(Generic[State]):

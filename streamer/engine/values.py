@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from detectors.compiled import Flags, Floats, Integers, Record, Records, compiled, hot
+from streamer.engine.columns import nanoseconds_of
 from streamer.engine.events import BAD_SIZE, GOOD, NO_ORIGIN, NO_PRICE, NOT_POSITIVE, OUT_OF_RANGE, TICK
 
 # 1860 to 2150: the widest span whose differences fit 64 bits.
@@ -24,7 +25,7 @@ def read_values(frame: pl.DataFrame, signed: Flags) -> Records:
     numbers = [_frozen(frame[name].to_numpy(), np.float64) if name in present else unknown for name in _NUMBERS]
     origins = frame["origin"]
     origins = origins.fill_null(NO_ORIGIN) if origins.has_nulls() else origins
-    times = _frozen(frame["time"].to_physical().to_numpy())
+    times = _frozen(nanoseconds_of(frame["time"]))
     ticks = np.empty(frame.height, TICK)
     _read(ticks, _frozen(origins.to_numpy(), np.int64), times, signed, *numbers)
     return ticks
