@@ -31,7 +31,8 @@ class Folder:
         with (self._scratch / "alerts.jsonl").open("ab") as alerts:
             alerts.writelines(line + b"\n" for line in to_json(output.alerts))
         for kind, frames in self._waiting.items():
-            frames.append(getattr(output, kind))
+            if len(rows := getattr(output, kind)):
+                frames.append(rows)
             if sum(map(len, frames)) >= _PART_ROWS:
                 self._write_part(kind)
 

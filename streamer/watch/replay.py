@@ -23,7 +23,7 @@ def replay_files(paths: list[Path], options: FileOptions, config: Config, basket
     console, tally = Console(), Tally()
     with ExitStack() as stack:
         folder = stack.enter_context(open_folder(out)) if out else None
-        progress = stack.enter_context(Progress(console=console, transient=True, disable=not console.is_terminal))
+        progress = stack.enter_context(_progress_bar(console))
 
         task = progress.add_task("Reading", total=1)
         reading = read_files(paths, options, config.messages, lambda done: progress.update(task, completed=done))
@@ -46,6 +46,12 @@ def replay_files(paths: list[Path], options: FileOptions, config: Config, basket
         print_note(console, line, style="")
     if out:
         print_note(console, f"Wrote {out / 'report.html'}, with the records beside it.", style="bold")
+
+
+def _progress_bar(console: Console) -> Progress:
+    """Below the alerts, or on standard error if they go to a file."""
+    console = console if console.is_terminal else Console(stderr=True)
+    return Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
 
 
 def _outputs(reading: Reading, engine: Engine, config: Config) -> Iterator[tuple[int, Output]]:

@@ -19,8 +19,8 @@ function extent(values, ceiling) {
 
 function timeLabel(rows) {
   const days = (rows.at(-1).time - rows[0].time) / 864e5;
-  if (days > 30 || rows[0].time % 864e5 + rows.at(-1).time % 864e5 === 0) return (row) => day(row.time);
-  return days > 0.5 ? (row) => moment(row.time).slice(5, 16) : (row) => clock(row.time);
+  if (days > 30 || rows.every((row) => isDate(row.time))) return (row) => day(row.time);
+  return days > 0.5 ? (row) => `${day(row.time)} ${clock(row.time)}`.slice(5, 16) : (row) => clock(row.time);
 }
 
 // lines: [{field, name, style}]. band: {low, high, name, style}, two fields to fill between.
@@ -48,7 +48,7 @@ function chart({ title, rows, lines, band, width, height, format = precise, ceil
   const name = label ?? timeLabel(rows);
   const every = Math.ceil((label ? 55 : 130) / step);
   const axes = [
-    roundTicks(low, high, height / 38).map((value) => [
+    roundTicks(low, high, height / 30).map((value) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }),
       svg("text", { x: right + 6, y: y(value) + 4 }, format(value)),
     ]),
@@ -70,7 +70,7 @@ function chart({ title, rows, lines, band, width, height, format = precise, ceil
     onpointermove(event) {
       const index = indexAt(event);
       fill(cursor, { x: x(Math.min(index, dragged ?? index)), width: Math.abs(index - (dragged ?? index)) * step + 1 }, []);
-      read(rows[index], label ? label(rows[index]) : moment(rows[index].time));
+      read(rows[index], label?.(rows[index]) ?? [rows[index].regime_label, moment(rows[index].time)].filter(Boolean).join(" · "));
     },
     onpointerleave() {
       dragged = null;

@@ -21,12 +21,13 @@ const precise = digits(7);
 const rough = digits(3);
 const tenths = orDash((value) => value.toFixed(1));
 const percent = orDash((value) => `${rough(value * 100)}%`);
-const counted = (count, noun) => `${precise(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 // Times are milliseconds, and always shown in UTC like the records.
 const day = (time) => new Date(time).toISOString().slice(0, 10);
 const clock = (time) => new Date(time).toISOString().slice(11, 19);
-const moment = (time) => (time % 864e5 ? `${day(time)} ${clock(time)}` : day(time));
+// A daily price is stamped at midnight, so its bar ends at most one default bar later.
+const isDate = (time) => clock(time) <= "00:00:10";
+const moment = (time) => (isDate(time) ? day(time) : `${day(time)} ${clock(time)}`);
 
 // Tables arrive as columns.
 function rowsOf(columns) {

@@ -32,10 +32,12 @@ const regimeShades = (regimes) => ({ x, step, top, bottom }) =>
       label.length * 7 + 8 < width && svg("text", { x: left + 5, y: top - 5 }, label));
   });
 
+// A regime's label can drift, so each colour is named after its longest stretch.
 function regimeKey(regimes) {
-  const known = [...new Map(regimes.map((regime) => [regime.key, regime])).values()];
-  return known.length > 2 && html("p", { class: "key" },
-    known.slice(-HUES.length).map(({ label, style }) => html("small", { style }, html("i", {}), label)));
+  const byLength = regimes.toSorted((a, b) => a.last - a.first - (b.last - b.first));
+  const known = [...new Map(byLength.map((regime) => [regime.style, regime])).values()];
+  return regimes.length > 2 && html("p", { class: "key" },
+    known.toSorted((a, b) => a.key - b.key).map(({ label, style }) => html("small", { style }, html("i", {}), label)));
 }
 
 // Behind the score: each alert, shaded from the change's onset until it was raised, and a strip for the states.
@@ -66,7 +68,7 @@ function alertCard(alert, onclick) {
 }
 
 function headline(state, alert) {
-  if (STATES[state] && !(alert && state === "warming")) return html("div", { class: `headline ${state}` }, html("p", {}, STATES[state]));
+  if (STATES[state]) return html("div", { class: `headline ${state}` }, html("p", {}, STATES[state]));
   if (!alert) return html("div", { class: "headline" }, html("p", {}, "No change reported."));
   return html("div", { class: `headline ${alert.severity}` },
     html("p", {}, alert.message),
@@ -84,7 +86,7 @@ function priceAndScore(bars, alerts, isChain, shared) {
         lines: [{ field: "price", name: "close", style: "ink" }],
       }),
       regimeKey(regimes)),
-    chart({
+    bars.some((bar) => bar.score != null) && chart({
       ...shared, title: "Score", rows: bars, height: 170, format: tenths, behind: alertMarks(bars, alerts),
       ceiling: 2 * limit, // one huge score must not flatten the rest
       lines: [

@@ -150,7 +150,7 @@ def test_hovering_reads_and_dragging_zooms(page, show):
     show(output(scores=[score("A", bar) for bar in range(100)]))
     expect(page.locator(".legend").first).to_have_text("close 199")
     page.locator("svg").first.hover(position={"x": 9, "y": 50})
-    expect(page.locator(".legend").first).to_have_text("2024-01-01close 100")
+    expect(page.locator(".legend").first).to_have_text("calm · 2024-01-01close 100")
     page.mouse.move(400, 300)
     page.mouse.down()
     page.mouse.move(700, 300)
