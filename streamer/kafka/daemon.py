@@ -1,6 +1,7 @@
 """`regimed run`: the processes, their signals and their HTTP server."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -23,6 +24,9 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 def run_worker(config: Config, history: History | None) -> None:
     logs.log_to_stderr()
+    # A poll makes thousands of objects that die at once. By default they would be searched for cycles again and again.
+    gc.freeze()
+    gc.set_threshold(200_000)
     status = 1
     try:
         asyncio.new_event_loop().run_until_complete(_serve(config, history))
@@ -42,12 +46,14 @@ async def _serve(config: Config, history: History | None) -> None:
     def stop() -> None:
         logs.info("stopping")
         shared.stopping.set()
+        if parent:
+            loop.remove_reader(parent.sentinel)
 
-    loop = asyncio.get_running_loop()
+    loop, parent = asyncio.get_running_loop(), multiprocessing.parent_process()
     for number in _STOP_SIGNALS:
         loop.add_signal_handler(number, stop)
-    if parent := multiprocessing.parent_process():  # a worker must not outlive a supervisor that was killed
-        loop.add_reader(parent.sentinel, lambda: (loop.remove_reader(parent.sentinel), stop()))
+    if parent:  # a worker must not outlive a supervisor that was killed
+        loop.add_reader(parent.sentinel, stop)
     async with serve(shared.board, shared.health.vitals, config.http) as url:
         logs.info("started", url=url, group=config.kafka.group, input=config.kafka.input)
         service = asyncio.create_task(serve_group(shared))

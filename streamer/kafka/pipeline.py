@@ -94,8 +94,8 @@ class Pipeline:
         mark = self.merge.marks[name] = Mark(mark.clock, max(mark.through, read.through), mark.strayed)
         if not batch.records:
             return []
-        values, keys, *rest = columns_of(batch.records, read.topic)
-        decoded = self._decoder.decode(values, keys, *rest)
+        values, keys, *_ = columns = columns_of(batch.records, read.topic)
+        decoded = self._decoder.decode(*columns)
         result.ticks += len(decoded.ticks)
         result.skipped += decoded.skipped
         if len(decoded.rejects):

@@ -10,7 +10,8 @@ from streamer import logs
 from streamer.errors import RefusedError
 from streamer.kafka import clients, topics
 from streamer.kafka.clients import BROKER_ERRORS, describe, in_time
-from streamer.kafka.task import Shared, Task
+from streamer.kafka.shared import Shared
+from streamer.kafka.task import Task
 
 GRACE = 5.0  # seconds that the tasks get at shutdown to save their state; without it the next owner replays
 

@@ -55,8 +55,8 @@ class Task:
         finally:
             self._health.recovering.discard(self._number)
             self._shared.board.forget(self._shown)
-            for source in self._layout.sources_of(self._number):
-                self._health.forget(source)
+            for partition in (*self._layout.sources_of(self._number), (self._settings.exchange_topic, self._number)):
+                self._health.forget(partition)
 
     async def _recover(self, admin: AIOKafkaAdminClient) -> None:
         began = time.monotonic()
@@ -83,6 +83,8 @@ class Task:
             if decision := await self._shared.compute(self._pipeline.consult_timer):
                 await self._step([], decision)
 
+        for partition, lag in self._reader.lag.items():
+            self._health.note_position(partition, self._pipeline.positions[partition], lag)
         is_ahead = self._pace()
         announces = is_beat or (is_ahead and records > 0)
         if records < _BACKLOG:
@@ -114,7 +116,6 @@ class Task:
         leads = {source: self._pipeline.merge.lead(name_of(source)) for source in self._pipeline.sources}
         for source, lead in leads.items():
             self._reader.set_paused(source, lead > LEAD)
-            self._health.note_position(source, self._pipeline.positions[source], self._reader.lag[source])
         return max(leads.values(), default=0) > LEAD // 8
 
     async def _commit(self, announces: bool = False) -> None:
