@@ -1,6 +1,6 @@
 """Two files through the engine's bars to the two-sample test, and its verdict in words."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -30,11 +30,11 @@ def compare_files(first: Path, second: Path, options: FileOptions, config: Confi
     samples, paces = [], []
     for label, path, reading in zip("AB", paths, readings, strict=True):
         symbols = names if joint else sorted(reading.summary.symbols & set(names) or reading.summary.symbols)
-        returns, pace = _returns(path, reading, symbols, joint, config)
+        returns, pace, faults = _returns(path, reading, symbols, joint, config)
         samples.append(returns)
         paces.append(pace)
         yield f"{label}: {path}, {len(returns):,} returns, bars {str(pace).removesuffix(', 0:00:00')} apart."
-        notes = reading.summary.lines()
+        notes = [*reading.summary.lines(), *faults]
         if not joint and len(symbols) > 1:
             notes.append(f"Its {len(symbols):,} symbols are taken as separate runs of one market.")
         if left_out := len(reading.summary.symbols) - len(symbols):
@@ -61,19 +61,22 @@ def _match(paths: tuple[Path, Path], first: list[str], second: list[str]) -> tup
     return shared or ["the price"], len(shared) > 1
 
 
-def _returns(path: Path, reading: Reading, symbols: list[str], joint: bool, config: Config) -> tuple[Floats, timedelta]:
-    """(bars, assets), and the usual time between bars."""
+def _returns(
+    path: Path, reading: Reading, symbols: list[str], joint: bool, config: Config
+) -> tuple[Floats, timedelta, list[str]]:
+    """(bars, assets), the usual time between bars, and what was wrong with any ticks."""
     settings = EngineSettings(detector=config.detector, market=config.market, streams=config.streams)
     settings = settings.as_one_basket(symbols) if joint else settings
-    bars = returns_of(settings, (route(t.filter(pl.col("symbol").is_in(symbols)), settings) for t, _, _ in reading))
-    bars = bars.sort("stream", maintain_order=True)
+    batches = (route(ticks.filter(pl.col("symbol").is_in(symbols)), settings) for ticks, _, _ in reading)
+    rejected: Counter[str] = Counter()
+    bars = returns_of(settings, batches, rejected).sort("stream", maintain_order=True)
+    faults = [f"Set aside {count:,}: {fault}." for fault, count in rejected.most_common()]
     returns = bars["returns"].list.to_array(len(symbols) if joint else 1).to_numpy()
     returns = returns[~np.isnan(returns).any(axis=1)]
     if len(returns) < FEWEST_RETURNS:
-        raise RefusedError(
-            f"{path} gives {len(returns)} returns, and the test needs {FEWEST_RETURNS}: try a shorter --bar"
-        )
-    return returns, bars.select(pl.col("time").diff().over("stream").median()).item()
+        advice = " ".join(faults) or "Try more data or a shorter --bar."
+        raise RefusedError(f"{path} gives {len(returns)} returns, and the test needs {FEWEST_RETURNS}. {advice}")
+    return returns, bars.select(pl.col("time").diff().over("stream").median()).item(), faults
 
 
 def _verdict(result: Comparison, names: list[str], arithmetic: bool) -> Iterator[str]:

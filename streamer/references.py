@@ -1,5 +1,6 @@
 """What the configuration only names, and the engine cannot fetch for itself: beliefs' files and trading hours."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypedDict
@@ -34,11 +35,21 @@ def load_references(config: Config) -> References:
     return {"beliefs": beliefs, "hours": trading_hours(config.market.calendar) if config.market.calendar else None}
 
 
-def returns_of(config: EngineSettings, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """The engine's bars, from routed ticks: `stream`, `time` and `returns`, a list by member that is NaN over a gap."""
+def returns_of(
+    config: EngineSettings, batches: Iterable[pl.DataFrame], rejected: Counter[str] | None = None
+) -> pl.DataFrame:
+    """The engine's bars, from routed ticks: `stream`, `time` and `returns`, a list by member that is NaN over a gap.
+
+    Ticks that the engine sets aside are counted in `rejected`, by what is wrong with them.
+    """
+    if config.market.calendar:
+        hours = trading_hours(config.market.calendar)
+        batches = (ticks.filter(hours.searchsorted(ticks["time"].to_physical(), "right") % 2 == 0) for ticks in batches)
     prices = Prices(config, {})
     steps = [step for routed in batches for step in prices.process(routed)]
     steps += prices.command(prices.streams(), events.FINISH)
+    if rejected is not None:
+        rejected.update(detail for step in steps for detail in step.output.rejects["detail"])
     frames = [
         step.output.scores.select("stream", "time", returns=pl.Series(step.bars.returns).arr.to_list())
         for step in steps

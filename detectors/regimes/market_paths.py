@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detectors.compiled import Flags, Floats, Integers
+from detectors.regimes.prices import as_table
 from detectors.regimes.settings import MOST_ASSETS
 from detectors.signatures.kernel import signature_kernel
 from detectors.signatures.transforms import add_base_point, add_time, cumulative_sum
@@ -12,11 +13,10 @@ STEPS = 7  # returns in a sub-path
 _STRIDE = 0.1  # a step's typical length for each kind of channel, against a static kernel of width 1
 
 
-def as_table(values: ArrayLike, name: str) -> Floats:
+def finite_table(values: ArrayLike, name: str) -> Floats:
     """(bars,) or (bars, assets) as the latter, finite or NaN."""
-    table = np.asarray(values, dtype=np.float64)
-    table = table[:, None] if table.ndim == 1 else table
-    if table.ndim != 2 or not 1 <= table.shape[1] <= MOST_ASSETS:
+    table = as_table(values)
+    if not 1 <= table.shape[1] <= MOST_ASSETS:
         raise ValueError(f"{name} must have shape (bars, assets), with 1 to {MOST_ASSETS} assets, not {table.shape}")
     _refuse_any(np.isinf(table), table, name, "finite")
     return table
@@ -28,7 +28,7 @@ def log_returns(prices: ArrayLike, name: str = "prices") -> tuple[Floats, Flags]
     A missing price, NaN, stays where it was. A bar with no price at all is a gap, which no return spans. Bars before an
     asset's first price or after its last have no returns.
     """
-    table = as_table(prices, name)
+    table = finite_table(prices, name)
     _refuse_any(table <= 0, table, name, "positive")
     known = ~np.isnan(table)
     latest = np.maximum.accumulate(known * np.arange(len(table))[:, None])

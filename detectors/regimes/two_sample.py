@@ -5,7 +5,6 @@ at random. One MMD drowns a difference that lies in a few coordinates, so the si
 each named cause. The smallest of their p-values is judged against the same smallest in every deal.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from detectors.compiled import Floats
 from detectors.regimes.block_measures import measure_blocks
-from detectors.regimes.changes import MEASURES, Cause, Change
+from detectors.regimes.changes import MEASURES, Shift
 from detectors.regimes.deals import chance, deal, mmds, welch
-from detectors.regimes.market_paths import STEPS, as_steps, as_table, evenly, gram, log_returns, traits
+from detectors.regimes.market_paths import STEPS, as_steps, evenly, finite_table, gram, log_returns, traits
 from detectors.regimes.persistence import understatement
 
 FEWEST_RETURNS = 100
@@ -26,24 +25,10 @@ _TRAITS = {"volatility": "size", "drift": "move", "autocorrelation": "momentum",
 
 
 @dataclass(frozen=True)
-class Difference:
-    """A measure's value in each history. `members` are asset numbers; for lead-lag, the leader and the follower."""
+class Difference(Shift):
+    """A measure's value in the first history, `before`, and in the second, `after`."""
 
-    measure: str
-    members: tuple[int, ...]
-    lag: int
-    first: float
-    second: float
     p_value: float  # allows for everything else that was tried
-
-    @property
-    def cause(self) -> Cause:
-        return MEASURES[self.measure].cause
-
-    def sentence(self, names: Sequence[str], arithmetic: bool = False) -> str:
-        """Worded as an alert would be, were the first history followed by the second."""
-        change = Change(0, 0, self.measure, self.members, self.lag, self.first, self.second, "minor", 0)
-        return change.sentence(names, arithmetic)
 
 
 @dataclass(frozen=True)
@@ -104,7 +89,7 @@ def _statistics(blocks: Floats, split: int) -> tuple[float, dict[str, Floats], l
 
 
 def _complete(returns: ArrayLike, name: str) -> Floats:
-    table = as_table(returns, name)
+    table = finite_table(returns, name)
     table = table[~np.isnan(table).any(axis=1)]
     if len(table) < FEWEST_RETURNS:
         raise ValueError(f"{name} has {len(table)} returns, and the test needs {FEWEST_RETURNS}")

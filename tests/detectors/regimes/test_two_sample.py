@@ -54,7 +54,7 @@ def test_names_the_difference(change, measure, members, lag, value):
     found = result.differences[0]
     assert result.p_value <= found.p_value < 0.01
     assert (found.measure, found.members, found.lag) == (measure, members, lag)
-    assert found.second == pytest.approx(value, rel=0.2)
+    assert found.after == pytest.approx(value, rel=0.2)
     assert {each.cause for each in result.differences} == {found.cause}
 
 

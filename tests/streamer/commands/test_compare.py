@@ -57,6 +57,18 @@ def test_bars_of_different_lengths_are_pointed_out_and_can_be_mended(compare):
     assert "no difference" in compare(*files, "--bar", "4m", steps=steps)
 
 
+def test_bad_prices_are_counted(compare):
+    holed = np.where(np.arange(600) % 50 == 7, -1, walk(0))
+    assert "Set aside 12: the price is not positive" in compare({"price": holed}, {"price": walk(1)})
+
+
+def test_the_calendar_is_kept(compare, tmp_path):
+    (tmp_path / "config.toml").write_text('market.calendar = "XNYS"')
+    files = {"price": walk(0, 0.001, 2880)}, {"price": walk(1, 0.001, 2880)}  # New Year's Day and the day after
+    output = compare(*files, "--config", str(tmp_path / "config.toml"), steps=(timedelta(minutes=1),) * 2)
+    assert output.count("389 returns") == 2
+
+
 def test_a_symbol_cannot_act_on_the_terminal(compare):
     output = compare({"X\x1b[2J": walk(0), "Y": walk(1)}, {"X\x1b[2J": walk(2, 0.03), "Y": walk(3)})
     assert r"volatility of X\x1b[2J rose" in output
