@@ -113,8 +113,10 @@ def _volatility(members: Members, moving: Members, old: Floats, new: Floats, bar
     gains = bars * _variance_gain(np.exp(2 * shifts))
     top = max(members, key=lambda member: gains[member])
     others = [member for member in moving if member != top]
-    lead = abs(shifts[top] - shifts[others].mean()) * math.sqrt(bars) if others else 0.0
-    stands_out = lead > math.sqrt(math.log(len(moving))) + 0.6  # more than the luckiest of so many would
+    crowd = shifts[others].mean() * np.sign(shifts[top]) if others else 0.0
+    lead = (abs(shifts[top]) - crowd) * math.sqrt(bars)
+    # Further than the luckiest of so many would be, or ahead of a crowd that has not clearly moved.
+    stands_out = lead > math.sqrt(math.log(len(moving))) + 0.6 or crowd * math.sqrt(bars * len(others)) < 1.2
     moved = sorted([top, *(other for other in others if not stands_out or shifts[other] / shifts[top] > 0.7)])
     evidence = max(gains[top] - math.log(len(members)), gains[moved].sum() / math.sqrt(len(moved)))
     was, now = old[moved].mean(), new[moved].mean()

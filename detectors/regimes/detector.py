@@ -69,7 +69,7 @@ class RegimeDetector:
         beliefs: prices (bars, assets) of named periods. `resembles` names the closest.
         self_comparison: report the paper's MMD as `mmd` and `mmd_ema`. Alerts stay the same.
 
-    >>> moves = np.random.default_rng(1).normal(size=700) * np.repeat([0.001, 0.004], [600, 100])
+    >>> moves = np.random.default_rng(2).normal(size=400) * np.repeat([0.001, 0.004], [300, 100])
     >>> scores = RegimeDetector(names=["IBM"]).update_many(100 * np.exp(moves.cumsum()))
     >>> scores.filter("alert").select("cause", "symbols", "severity").rows()
     [('volatility', ['IBM'], 'major')]

@@ -43,4 +43,4 @@ def calibrated(evidence: float) -> float:
     Far out that is the evidence's logarithm, plus a little for overshoot. Evidence idles at a few dozen, where it is
     passed all the time, so the low end is bent towards 0.
     """
-    return math.log1p(1.2 * evidence * evidence / (evidence + 100))
+    return math.log1p(1.25 * evidence * evidence / (evidence + 100))

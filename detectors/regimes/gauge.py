@@ -127,8 +127,9 @@ def _test_size(gauge: Record, laws: Record, size: float, expected: float, trust:
     # A size pooled over many assets is sharp enough to see the clustering model lag, which is no change of regime.
     trust *= 1 - 0.6 * _PULLS[model] * (1 - 1 / math.sqrt(laws.dimensions))
     trust *= min(8 * (1 - gauge.stillness.still_share), 1.0)  # where moves are rare, their coming is the news
-    # A mean below 1 is not made up in full, so that sizes which never vary still speak against a change.
-    return exp2(at_most(trust * (ratios - at_least(log2(means), 0.96 * log2(means))), 200.0))
+    # A mean below 1 is made up only in part, because it lags when the law is far off. A price grid needs most of it.
+    made_up = 0.96 if gauge.stillness.still_share > 0.2 else 0.6
+    return exp2(at_most(trust * (ratios - at_least(log2(means), made_up * log2(means))), 200.0))
 
 
 @hot

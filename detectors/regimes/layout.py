@@ -19,7 +19,7 @@ LIQUIDITY = ("spread", "imbalance", "volume")
 KNOWN_REGIMES = 8
 
 # How the false-alarm budget is split among the kinds of block.
-SIZE_SHARE, WORD_SHARE, KERNEL_SHARE = 0.55, 0.4, 0.05
+SIZE_SHARE, WORD_SHARE, KERNEL_SHARE = 0.6, 0.36, 0.04
 
 HEAD = np.dtype(
     [

@@ -109,11 +109,11 @@ class Scorer:
         rows = readings.rows
         return pl.DataFrame(
             {
-                "state": _PHASES.gather(rows["phase"]),
+                "state": _PHASES[rows["phase"]],
                 **{name: rows[name] for name in ("score", "score_ema", "threshold", "alert", "mmd", "mmd_ema")},
                 "regime": pl.Series(rows["regime"]).scatter(np.flatnonzero(rows["phase"] == lifecycle.WARMING), None),
-                "regime_label": _LABELS.gather(rows["label"]),
-                "resembles": self._belief_names.gather(rows["belief"]),
+                "regime_label": _LABELS[rows["label"]],
+                "resembles": self._belief_names[rows["belief"]],
             },
             nan_to_null=True,
         )

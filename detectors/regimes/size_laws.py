@@ -15,15 +15,16 @@ from detectors.signatures.lanes import LANES, Lanes, at_most, exp2, load, log2
 
 TAILS = 1 / np.linspace(1 / 3.5, 1 / 60, LANES)  # degrees of freedom, fattest first
 
-# The new scale, the thinnest tails that go with it, and the test's weight in the false-alarm budget.
+# The new scale, the thinnest tails that go with it, and the test's weight in the false-alarm budget. Storms
+# matter most to a desk, and get the most.
 _SCALES, _THINNEST, _WEIGHTS = np.array(
     [
         (1.2, np.inf, 3.0),
         (1.4, np.inf, 6.0),
         (1.7, np.inf, 6.0),
-        (2.2, np.inf, 6.0),
-        (3.2, np.inf, 6.0),
-        (5.0, np.inf, 4.0),
+        (2.2, np.inf, 8.0),
+        (3.2, np.inf, 10.0),
+        (5.0, np.inf, 7.0),
         (12.0, np.inf, 1.0),
         (50.0, 4.0, 0.3),
         (0.83, np.inf, 2.0),

@@ -15,6 +15,7 @@ STEPS = 7  # returns in a sub-path; neighbours share an end point, so that no re
 KEPT = 96  # sub-paths in the window
 RECENT = 8  # of which this many are compared with the rest in the published MMD
 SIGMA = 1.0
+_FEWEST = 8  # sub-paths for an MMD; until then the last one stands
 
 WINDOW = np.dtype(
     [
@@ -67,7 +68,7 @@ def add_subpath(window: Record, blocks: Floats, path: Floats, solver: Solver, ro
         window.later[other] += by_age[age]
         summed += by_age[age]
     window.typical[position] = summed / max(earlier, 1)
-    if earlier >= 3:
+    if earlier + 1 >= _FEWEST:
         window.mmd, window.has_mmd = _unbiased_mmd(window, earlier + 1), True
     window.count += 1
 

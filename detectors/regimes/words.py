@@ -17,6 +17,7 @@ from detectors.signatures.lanes import LANES, at_least, at_most, load, store
 DRIFT = -1  # the lag that marks a word of level 1
 WORD = np.dtype([("follower", np.int32), ("leader", np.int32), ("lag", np.int32)])
 
+MOVE_SCALE, PRODUCT_SCALE = 0.55, 0.62  # a term is cut off at ±1; these suit changes of about half a deviation
 STAKES = (0.92, -0.92, 0.45, -0.45)  # the sign is the direction of the change
 _STAKE_SHARES = np.array([0.35, 0.35, 0.15, 0.15])
 _LAG_SHARES = np.array([0.56, 0.17, 0.11, 0.08, 0.08])  # one for each of LAGS
@@ -81,7 +82,7 @@ def read_words(blocks: Records, vocabulary: Vocabulary, moves: Floats) -> float:
 @hot
 def _term(follower: float, leader: float, lag: int) -> float:
     if lag == DRIFT:
-        return 0.55 * follower
+        return MOVE_SCALE * follower
     if lag == 0:  # the sine of twice the pair's angle, which a change of volatility leaves alone
         return 2 * follower * leader / (follower * follower + leader * leader + 1e-3)
-    return 0.62 * follower * leader
+    return PRODUCT_SCALE * follower * leader
