@@ -98,7 +98,7 @@ class Broker:
 
     def start(self, *format_options: str) -> subprocess.Popen[bytes]:
         """Returns once the broker takes requests. `format_options` go to Kafka's storage tool, on the first start."""
-        if self._is_listening():
+        if _is_open(self.listeners["PLAINTEXT"]):
             raise BrokerError(f"Something already listens on {self.address}.")
         java = (*_JAVA, "-cp", f"{fetch_jars()}/*")
         if not (self.folder / "data" / "meta.properties").exists():
@@ -114,7 +114,7 @@ class Broker:
             )
         with self.log.open("a") as log:
             self.process = subprocess.Popen([*java, "kafka.Kafka", self._properties], stdout=log, stderr=log)
-        while not self._is_listening():
+        while not all(map(_is_open, self.listeners.values())):
             if self.process.poll() is not None:
                 raise BrokerError(f"Kafka stopped as it started:\n{self.log.read_text()[-2000:]}")
             time.sleep(0.05)
@@ -125,9 +125,10 @@ class Broker:
             self.process.send_signal(how)
             self.process.wait()
 
-    def _is_listening(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.listeners["PLAINTEXT"])) == 0
+
+def _is_open(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _run(*command: str) -> None:

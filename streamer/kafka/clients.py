@@ -70,7 +70,9 @@ async def _why_unreachable(settings: KafkaSettings) -> Exception:
         return RefusedError(
             f"the certificate of {host}:{port} is not trusted: check kafka.ca_file ({error.verify_message})"
         )
-    except BROKER_ERRORS as error:
+    except (KafkaError, ConnectionResetError, ssl.SSLError):
+        pass
+    except OSError as error:
         return ConnectionError(f"no Kafka broker answers at {settings.bootstrap_servers} ({describe(error)})")
     return ConnectionError(f"{host}:{port} hung up on us: check kafka.tls and kafka.sasl")
 

@@ -42,6 +42,8 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def __init__(self, shared: Shared) -> None:
         self._shared, self._settings = shared, shared.config.kafka
+        self._assigned = asyncio.Event()  # clear while the group rebalances
+        self._has_ended = False
         self._running: dict[int, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -65,21 +67,23 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                     if saving := [run for n, run in self._running.items() if n not in self._shared.health.recovering]:
                         await asyncio.wait(saving, timeout=GRACE)
                 finally:
-                    self._shared.health.joined = False
+                    self._has_ended, self._shared.health.joined = True, False
                     for run in (*chores, *self._running.values()):
                         run.cancel()
 
     def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         """Every rebalance revokes everything. Tasks keep their memory, but commit nothing until they are ours again."""
-        self._shared.assigned.clear()
+        self._assigned.clear()
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        if self._has_ended:  # a join can complete while the consumer closes
+            return
         self._consumer.pause(*assigned)
         ours = {partition for topic, partition in assigned if topic == self._settings.state_topic}
         logs.info("assigned", partitions=sorted(ours), of=self._layout.tasks)
         for number in self._running.keys() - ours:
             self._running.pop(number).cancel()
-        self._shared.assigned.set()
+        self._assigned.set()
         if not self._shared.stopping.is_set():
             for number in ours - self._running.keys():
                 self._running[number] = self._group.create_task(self._run_task(number))
@@ -87,9 +91,9 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _run_task(self, number: int) -> None:
         try:
-            await Task(number, self._layout, self._shared).run(self._admin)
+            await Task(number, self._layout, self._shared, self._assigned).run(self._admin)
         except BROKER_ERRORS:
-            await self._shared.assigned.wait()  # if its next owner fenced it, it is cancelled here and the rest go on
+            await self._assigned.wait()  # if its next owner fenced it, it is cancelled here and the rest go on
             raise
 
     async def _surface_errors(self) -> None:

@@ -24,7 +24,6 @@ class Shared:
     board: Board
     health: Health
     history: History | None = None  # for priming a task that has no state yet
-    assigned: asyncio.Event = field(default_factory=asyncio.Event)  # clear while the group rebalances
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 

@@ -29,8 +29,8 @@ _BACKLOG = 5_000  # records in one poll
 
 
 class Task:
-    def __init__(self, number: int, layout: Layout, shared: Shared) -> None:
-        self._number, self._layout, self._shared = number, layout, shared
+    def __init__(self, number: int, layout: Layout, shared: Shared, assigned: asyncio.Event) -> None:
+        self._number, self._layout, self._shared, self._assigned = number, layout, shared, assigned
         self._settings, self._health = shared.config.kafka, shared.health
         self._outbox = Outbox(self._settings)
         self._shown: set[str] = set()  # streams that the board has from us
@@ -39,7 +39,7 @@ class Task:
     async def run(self, admin: AIOKafkaAdminClient) -> None:
         self._health.recovering.add(self._number)
         try:
-            await self._shared.assigned.wait()
+            await self._assigned.wait()
             # The id is the same for every owner of the partition, so starting a producer fences the former one.
             async with (
                 clients.producer(self._settings, transactional_id=f"{self._settings.group}.{self._number}") as producer,
@@ -132,7 +132,7 @@ class Task:
         if chunks:
             mail.append(Mail(state, list(chunks), list(chunks.values()), self._number))
 
-        await self._shared.assigned.wait()
+        await self._assigned.wait()
         for landed in await self._writer.commit(mail, offsets):
             if landed.topic == journal:
                 self._journal_end = landed.offset + 1
