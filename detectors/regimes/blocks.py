@@ -36,7 +36,7 @@ def observe(stream: State, model: Model, bar: Floats) -> tuple[float, float]:
             value = innovation(stream.filters[index], bar[index], expected)
             model.levelled[index] = value / volatility(gauge) if gauge.count >= _LEVEL_KNOWN else np.nan
         elif index >= assets + joint:
-            value = bar[index - joint]
+            value = math.sqrt(bar[index - joint])  # volumes vary too much for any of the laws
         elif index == assets:
             value, dispersion = _mean_and_dispersion(stream, model.levelled)
         else:

@@ -65,7 +65,7 @@ def _find(alarm: Record, before: Floats, after: Floats, model: Model) -> Finding
     members = (index,) if index < assets and not is_kernel else moving
     best = max(_explanations(members, moving, before, after), key=lambda finding: finding.evidence)
     is_plain = best.evidence >= _PLAIN * (1 + is_kernel) or len(after) < _FEWEST_BARS
-    if is_plain or (not is_kernel and (len(members) > 1 or alarm["grew"])):
+    if is_plain or (not is_kernel and (len(members) > 1 or (alarm["grew"] and best.evidence >= _PLAIN / 2))):
         return best
     pair = (_filled(span[:, members]).mean(axis=1) for span in (before, after))
     return max([best, *_shapes(members, *pair)], key=lambda finding: finding.evidence)
@@ -131,6 +131,10 @@ def _drift(members: Members, before: Floats, after: Floats) -> Finding:
 def _shapes(members: Members, before: Floats, after: Floats) -> Iterator[Finding]:
     old, new = ((span - span.mean()) / (span.std() + _TINY) for span in (before, after))
     bars = 1 / (1 / len(old) + 1 / len(new))
+    was, now = (np.mean(span != 0) for span in (before, after))
+    yield Finding("activity", members, was, now, 0, 2 * bars * (np.arcsin(now**0.5) - np.arcsin(was**0.5)) ** 2)
+    was, now = (np.median(np.abs(span)) for span in (before, after))
+    yield Finding("typical", members, was, now, 0, bars * ((now - was) / (now + was + _TINY)) ** 2 * bool(was and now))
     # Judged by statistics that one outlier cannot carry, and reported as the familiar moments.
     gap = (np.abs(new).mean() - np.abs(old).mean()) / 0.25
     yield Finding("kurtosis", members, (old**4).mean(), (new**4).mean(), 0, bars * gap**2 / 2)

@@ -18,6 +18,8 @@ class Measure(NamedTuple):
 
 MEASURES = {
     "volatility": Measure("volatility", "volatility of {members}", is_return=True),
+    "typical": Measure("shape", "typical move of {members}", is_return=True),
+    "activity": Measure("volatility", "share of bars in which {members} moved", number=".0%"),
     "drift": Measure("drift", "drift of {members}", is_return=True),
     "correlation": Measure("correlation", "correlation of {members}"),
     "autocorrelation": Measure("autocorrelation", "autocorrelation of {members} at lag {lag}"),

@@ -13,7 +13,7 @@ from detectors.compiled import Record, hot
 from detectors.regimes.contest import CONTEST, choose, enter, reopen
 from detectors.regimes.evidence import LANE, TESTS, accrue, forget
 from detectors.regimes.settings import MEMORY
-from detectors.regimes.size_laws import SHARES, log_densities, log_ratios, mean_sample, tail_chance
+from detectors.regimes.size_laws import SHARES, log_likelihoods, log_ratios, mean_sample, tail_chance
 from detectors.regimes.stillness import STILLNESS, loosen_stillness, move_factors
 from detectors.signatures.lanes import LANES, Lanes, at_least, at_most, exp2, load, log2, splat, store
 
@@ -125,7 +125,7 @@ def _test_size(gauge: Record, laws: Record, size: float, expected: float, trust:
     share = _SHOCK_SHARE + _YOUNG / (_YOUNG + gauge.count)
     gauge.shock = share / tail_chance(laws, tail, size / ordinary / (1 + 0.5 / gauge.count))
     # A size pooled over many assets is sharp enough to see the clustering model lag, which is no change of regime.
-    trust *= 1 - 0.6 * _PULLS[model] * (1 - 1 / math.sqrt(laws.dimensions))
+    trust *= 1 - 0.6 * _PULLS[model] * (1 - 1 / math.sqrt(laws.dimensions[tail]))
     trust *= min(8 * (1 - gauge.stillness.still_share), 1.0)  # where moves are rare, their coming is the news
     # A mean below 1 is made up only in part, because it lags when the law is far off. A price grid needs most of it.
     made_up = 0.96 if gauge.stillness.still_share > 0.2 else 0.6
@@ -134,7 +134,7 @@ def _test_size(gauge: Record, laws: Record, size: float, expected: float, trust:
 
 @hot
 def _learn_size(gauge: Record, laws: Record, size: float, expected: float, trust: float) -> None:
-    enter(gauge.tails, trust * log_densities(laws.steady, size / expected))
+    enter(gauge.tails, trust * log_likelihoods(laws, size / expected))
     relative = min(size / expected, 8 + 200 / gauge.count**2)  # an outlier must not move a settled level
     size, rate, recent = relative * expected, 1 / gauge.count, load(gauge.recent, 0)
     # The gamma quasi-likelihood judges a predicted mean fairly, whatever the law around it.

@@ -7,7 +7,7 @@ import numpy as np
 from detectors.compiled import Floats, Integers, Records
 from detectors.regimes.gauge import GAUGE
 from detectors.regimes.settings import HISTORY, LAGS
-from detectors.regimes.size_laws import size_laws
+from detectors.regimes.size_laws import liquidity_laws, return_laws
 from detectors.regimes.subpaths import KEPT, SIGMA, WINDOW, path_shape
 from detectors.regimes.whitening import FILTER
 from detectors.regimes.witness import WITNESS
@@ -80,17 +80,18 @@ class Model(NamedTuple):
 
 
 def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
-    single, pooled, narrow = range(3)
-    laws = np.stack([size_laws(1), size_laws(max(assets - 1, 1)), size_laws(4) if liquidity else size_laws(1)])
+    single, pooled, liquid = range(3)
+    laws = [return_laws(1), return_laws(max(assets - 1, 1))]
     gauges = [(single, 1.0)] if assets == 1 else [(single, 0.4 / assets)] * assets + [(single, 0.38), (pooled, 0.22)]
     if liquidity:
-        gauges += [(narrow, 0.1), (narrow, 0.1), (single, 0.1)]
+        laws.append(liquidity_laws())
+        gauges += [(liquid, 0.1)] * len(LIQUIDITY)
     shares = np.array([share for _, share in gauges])
     words = vocabulary(assets, WORD_SHARE)
     return Model(
         assets=assets,
         ema_weight=2 / (ema_span + 1),
-        laws=laws,
+        laws=np.stack(laws),
         gauge_laws=np.array([law for law, _ in gauges]),
         gauge_shares=SIZE_SHARE * shares / shares.sum(),
         vocabulary=words,

@@ -47,51 +47,61 @@ _LARGEST = 1e6  # size
 _DENSITIES = np.dtype([("constant", LANE), ("stretch", LANE), ("power", LANE)])  # the constant is in bits
 LAWS = np.dtype(
     [
-        ("dimensions", np.float64),
-        ("steady", _DENSITIES),  # a lane for each of TAILS
-        ("changed", _DENSITIES, LANES),  # for each of TAILS, a lane for each change
+        ("dimensions", LANE),
+        ("steady", _DENSITIES),  # a lane for each law, the widest first
+        ("changed", _DENSITIES, LANES),  # for each law, a lane for each change
         ("beyond_cap", np.float64, (LANES, LANES)),
     ]
 )
 
 
 @cache
-def size_laws(dimensions: int) -> Records:
-    """The table, of dtype `LAWS`, for sizes that pool `dimensions` returns."""
+def return_laws(pooled: int) -> Records:
+    """The table, of dtype `LAWS`, for sizes that pool so many returns."""
+    return _table(np.full(LANES, float(pooled)), TAILS)
+
+
+@cache
+def liquidity_laws() -> Records:
+    """A spread or a volume may be anything from wild to nearly constant."""
+    return _table(np.geomspace(1, 40, LANES), np.geomspace(3, 14, LANES))
+
+
+def _table(dimensions: Floats, tails: Floats) -> Records:
     laws = np.zeros((), LAWS)
     laws["dimensions"] = dimensions
-    log_mean = _log_beta((dimensions + 1) / 2, (TAILS - 1) / 2) - _log_beta(dimensions / 2, TAILS / 2)
-    scales = np.sqrt(dimensions / TAILS) / np.exp(log_mean)  # at which the mean size is 1
-    _fill(laws["steady"], dimensions, TAILS, scales)
+    log_mean = _log_beta((dimensions + 1) / 2, (tails - 1) / 2) - _log_beta(dimensions / 2, tails / 2)
+    scales = np.sqrt(dimensions / tails) / np.exp(log_mean)  # at which the mean size is 1
+    steady = _fill(laws["steady"][None], dimensions[None], tails[None], scales[None]).swapaxes(1, 2)
     # Pooling sharpens a size, so that smaller changes are worth testing.
-    new_scales = np.outer(scales, _SCALES ** (dimensions**-0.25))
-    _fill(laws["changed"], dimensions, np.minimum.outer(TAILS, _THINNEST), new_scales)
-
-    sizes = np.geomspace(1e-4, 1e5, 1200)[:, None, None]
-    steady = _mass(laws["steady"], dimensions, sizes[:, 0])[:, :, None]
-    laws["beyond_cap"] = np.maximum(_mass(laws["changed"], dimensions, sizes) - _RATIO_CAP * steady, 0).sum(axis=0)
+    new_scales = scales[:, None] * _SCALES ** (dimensions[:, None] ** -0.25)
+    changed = _fill(laws["changed"], dimensions[:, None], np.minimum.outer(tails, _THINNEST), new_scales)
+    laws["beyond_cap"] = np.maximum(changed - _RATIO_CAP * steady, 0).sum(axis=0)
     return laws
 
 
 _log_beta = np.vectorize(lambda a, b: math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b))
 
 
-def _fill(densities: Records, dimensions: int, tails: Floats, scales: Floats) -> None:
-    stretch = dimensions / (tails * scales**2)
-    densities["stretch"], densities["power"] = stretch, (tails + dimensions) / 2
-    densities["constant"] = 1 + dimensions / 2 * np.log2(stretch) - _log_beta(dimensions / 2, tails / 2) / np.log(2)
-
-
-def _mass(densities: Records, dimensions: int, sizes: Floats) -> Floats:
-    """The probability of each cell of a geometric grid."""
-    falloff = densities["power"] * np.log2(1 + densities["stretch"] * sizes**2)
-    mass: Floats = np.exp2(densities["constant"] + dimensions * np.log2(sizes) - falloff) * np.log(sizes[1] / sizes[0])
-    return mass
+def _fill(densities: Records, dimensions: Floats, tails: Floats, scales: Floats) -> Floats:
+    """Also returns the laws' probabilities over a geometric grid of sizes, along a new first axis."""
+    stretch, power = dimensions / (tails * scales**2), (tails + dimensions) / 2
+    constant = 1 + dimensions / 2 * np.log2(stretch) - _log_beta(dimensions / 2, tails / 2) / np.log(2)
+    densities["constant"], densities["stretch"], densities["power"] = constant, stretch, power
+    sizes = np.geomspace(1e-4, 1e5, 1200)[:, None, None]
+    bits = constant + dimensions * np.log2(sizes) - power * np.log2(1 + stretch * sizes**2)
+    return np.asarray(np.exp2(bits) * np.log(sizes[1] / sizes[0]))
 
 
 @hot
-def log_densities(densities: Record, size: float) -> Lanes:
-    """In bits, and without the power of the size, which all lanes share."""
+def log_likelihoods(laws: Record, size: float) -> Lanes:
+    """Of each steady law, in bits."""
+    return _log_densities(laws.steady, size) + load(laws.dimensions, 0) * math.log2(min(max(size, 1e-3), _LARGEST))
+
+
+@hot
+def _log_densities(densities: Record, size: float) -> Lanes:
+    """In bits, and without the power of the size, which cancels in a ratio."""
     falloff = log2(1.0 + load(densities.stretch, 0) * min(size, _LARGEST) ** 2)
     return load(densities.constant, 0) - load(densities.power, 0) * falloff
 
@@ -105,7 +115,7 @@ def _steady_log_density(laws: Record, tail: int, size: float) -> float:
 @hot
 def log_ratios(laws: Record, tail: int, size: float) -> Lanes:
     """Of each change's likelihood to the steady law's."""
-    return log_densities(laws.changed[tail], size) - _steady_log_density(laws, tail, size)
+    return _log_densities(laws.changed[tail], size) - _steady_log_density(laws, tail, size)
 
 
 @hot
@@ -119,7 +129,8 @@ def tail_chance(laws: Record, tail: int, size: float) -> float:
     """The chance of a size this large: its density over its rate of decay, which errs high, and less so far out."""
     size = min(size, _LARGEST)
     stretched = laws.steady.stretch[tail] * size * size
-    decay = 2 * laws.steady.power[tail] * stretched / (1 + stretched) - laws.dimensions
+    decay = 2 * laws.steady.power[tail] * stretched / (1 + stretched) - laws.dimensions[tail]
     if decay < 2:
         return 1.0
-    return float(2 ** max(_steady_log_density(laws, tail, size) + laws.dimensions * math.log2(size), -200) / decay)
+    bits = _steady_log_density(laws, tail, size) + laws.dimensions[tail] * math.log2(size)
+    return float(2 ** max(bits, -200) / decay)
