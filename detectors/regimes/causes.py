@@ -6,7 +6,7 @@ member turns wild, and also when its members part ways), so there the explanatio
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,8 @@ def _find(alarm: Record, before: Floats, after: Floats, model: Model) -> Finding
         return _liquidity(LIQUIDITY[column - assets], before[:, column], after[:, column], assets)
     before, after = before[:, :assets], after[:, :assets]
     if alarm["block"] == WORD:
-        return _word(*model.vocabulary.words[index].item(), _filled(before), _filled(after))
+        follower, leader, lag = model.vocabulary.words[index].item()
+        return _word(follower, leader, lag, _filled(before), _filled(after))
     is_kernel = alarm["block"] == KERNEL
     is_moving = (np.abs(before) > 0).any(axis=0) & ~np.isnan(after).all(axis=0)
     moving = tuple(np.flatnonzero(is_moving).tolist()) or tuple(range(assets))
@@ -95,7 +96,7 @@ def _explanations(members: Members, moving: Members, before: Floats, after: Floa
         was, now = (np.clip(((span.sum(axis=1) ** 2).mean() / count - 1) / (count - 1), -1, 1) for span in pair)
         along = (1.01 + (count - 1) * max(now, -1 / (count - 1))) / (1.01 + (count - 1) * max(was, -1 / (count - 1)))
         gain = _variance_gain(along) + (count - 1) * _variance_gain((1.01 - now) / (1.01 - was))
-        yield Finding("correlation", members, was, now, abs(now - was) / _MAJOR_CORRELATION, max(bars - 3, 0) * gain)
+        yield Finding("correlation", members, was, now, abs(now - was) / _MAJOR_CORRELATION, max(bars - 3.0, 0) * gain)
     elif bars >= _FEWEST_BARS:
         was, now = (_correlation(span[1:, 0], span[:-1, 0]) for span in pair)
         gain = _variance_gain((1.01 - 2 * was * now + was**2) / (1.01 - was**2))
@@ -152,9 +153,9 @@ def _liquidity(measure: str, before: Floats, after: Floats, assets: int) -> Find
     return Finding(measure, tuple(range(assets)), old, new, _doublings(old, new))
 
 
-def _variance_gain(ratio: Floats | float) -> Floats:
+def _variance_gain(ratio: Any) -> Any:
     """The Kullback-Leibler divergence between normal laws whose variances have this ratio."""
-    return np.asarray(ratio - 1 - np.log(ratio)) / 2
+    return (ratio - 1 - np.log(ratio)) / 2
 
 
 def _doublings(before: float, after: float) -> float:

@@ -106,9 +106,9 @@ class RegimeDetector:
         *numbers, phase, regime, label, belief, alert = readings.rows.item()
         score, score_ema, threshold, mmd, mmd_ema = (None if math.isnan(number) else number for number in numbers)
         scores: tuple[Any, ...] = (self._bars - 1, PHASES[phase], score, score_ema, threshold, alert, mmd, mmd_ema)
-        named: tuple[Any, ...] = (None, None) if phase == WARMING else (regime, LABELS[label])
-        resembles: Any = [*self._scorer.settings.beliefs, None][belief]
-        return Result(*scores, *named, resembles, *(self._told(readings.changes[0]) if alert else ()))
+        scores += (None, None) if phase == WARMING else (regime, LABELS[label])
+        scores += ([*self._scorer.settings.beliefs, None][belief],)
+        return Result(*scores, *(self._told(readings.changes[0]) if alert else ()))
 
     def update_many(self, prices: ArrayLike, liquidity: ArrayLike | None = None) -> pl.DataFrame:
         """Score bars (bars, assets), with a row for each and the fields of `Result` as columns."""
