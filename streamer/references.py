@@ -12,7 +12,7 @@ from detectors.compiled import Integers
 from streamer.config import Config
 from streamer.engine import events
 from streamer.engine.prices import Beliefs, Prices
-from streamer.engine.routing import route
+from streamer.engine.routing import route, within_hours
 from streamer.engine.settings import EngineSettings
 from streamer.errors import RefusedError
 from streamer.feeds.files.reader import read_files
@@ -21,6 +21,7 @@ from streamer.ticks import TIME
 
 FEWEST_BELIEF_BARS = 32
 CALENDAR_YEARS = "1990-01-01", "2050-12-31"
+_EDGES = "open", "break_start", "break_end", "close"
 
 
 class References(TypedDict):
@@ -44,7 +45,7 @@ def returns_of(
     """
     if config.market.calendar:
         hours = trading_hours(config.market.calendar)
-        batches = (ticks.filter(hours.searchsorted(ticks["time"].to_physical(), "right") % 2 == 0) for ticks in batches)
+        batches = (within_hours(ticks, hours) for ticks in batches)
     prices = Prices(config, {})
     steps = [step for routed in batches for step in prices.process(routed)]
     steps += prices.command(prices.streams(), events.FINISH)
@@ -59,7 +60,7 @@ def returns_of(
 
 
 def trading_hours(calendar: str) -> Integers:
-    """The nanoseconds at which the exchange closes and opens, in turn. Outside the calendar's years it is open."""
+    """For `within_hours`. Outside the calendar's years the exchange counts as open."""
     try:
         import exchange_calendars
     except ImportError:
@@ -72,9 +73,6 @@ def trading_hours(calendar: str) -> Integers:
     schedule = exchange_calendars.get_calendar(calendar, start=start, end=end).schedule
     edges = np.column_stack([schedule[name].to_numpy("datetime64[ns]") for name in _EDGES]).ravel()
     return np.asarray(edges[~np.isnat(edges)].view(np.int64)[1:-1])
-
-
-_EDGES = "open", "break_start", "break_end", "close"
 
 
 def _belief(name: str, path: Path, config: Config) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from streamer.engine.settings import DAY, SECOND
 
 CLOCK = np.dtype(
     [
-        ("ticks", np.int64),  # all that arrived
+        ("ticks", np.int64),  # all but the late ones, so that a stream with no others goes stale
         ("started", np.int64),
         ("held", np.int64),
         ("time", np.int64),  # of the newest tick
@@ -46,7 +46,7 @@ def keep_time(clocks: Records, held: Records, splits: Records, width: int, ticks
         if tick.kind != GOOD:
             count = _obey(clock, held[lane], splits, width, tick, out, count)
             continue
-        clock.ticks += 1
+        clock.ticks += not clock.started or tick.time >= clock.floor
         if not clock.started:
             count = _start(clock, held[lane], splits, width, tick, out, count)
             if not clock.started:

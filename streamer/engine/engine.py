@@ -14,11 +14,11 @@ import polars as pl
 from detectors.compiled import Integers
 from streamer.engine import events, snapshots
 from streamer.engine.chains import Chains
-from streamer.engine.columns import nanoseconds_of, take
+from streamer.engine.columns import take
 from streamer.engine.decisions import Decision
 from streamer.engine.forecasts import Forecasts
 from streamer.engine.prices import Beliefs, Prices
-from streamer.engine.routing import has_options
+from streamer.engine.routing import has_options, within_hours
 from streamer.engine.settings import EngineSettings
 from streamer.engine.streams import Step
 from streamer.engine.table import Table
@@ -96,9 +96,8 @@ class Engine:
 
     def _process(self, routed: pl.DataFrame) -> Output:
         if self._hours is not None:
-            is_open = self._hours.searchsorted(nanoseconds_of(routed["time"]), "right") % 2 == 0
-            self.outside_hours += routed.height - int(is_open.sum())
-            routed = routed.filter(is_open)
+            arrived, routed = routed.height, within_hours(routed, self._hours)
+            self.outside_hours += arrived - routed.height
         outputs = [self._publish(step) for step in self._prices.process(routed)]
         if has_options(routed):
             outputs.append(self._chains.process(routed))

@@ -18,7 +18,7 @@ from streamer.engine.events import BY_TIME, CLOSE, GOOD, SETTLE, emit, empty, is
 
 SLICES = 10
 PATIENCE = 10
-MOST_WAITING = 2_000_000  # slices of one basket; past this it goes on without whoever lags
+MOST_WAITING = 1_000_000  # slices of one basket; past this it goes on without whoever lags
 _NEVER, _EVER = np.iinfo(np.int64).max, np.iinfo(np.int64).min
 
 MEMBER = np.dtype(

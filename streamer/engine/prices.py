@@ -81,6 +81,7 @@ class Prices:
     def _discover(self, ticks: Records, rows: Integers, names: pl.Series) -> Integers:
         """Symbols get slots in the order of their first usable tick, while there is room."""
         is_valid = names.str.len_chars().is_between(1, LONGEST_NAME) & ~names.is_in(list(self._config.baskets))
+        is_valid &= ~names.str.contains(SEPARATOR, literal=True)
         room = max(self._config.streams.limit - len(self._symbols.slots), 0)
         if new := names.filter(is_valid).unique(maintain_order=True).head(room).to_list():
             self._symbols.add(new)

@@ -20,7 +20,10 @@ _WHY = {
     events.LATE: ("late", "the symbol has already moved on to a later bar"),
     events.LEAP: ("clock", "the time is far from that of the symbol's ticks around it"),
     events.BAD_PRINT: ("bad_print", "the price jumped, and the next tick was back where it had been"),
-    events.BAD_SYMBOL: ("symbol", f"the symbol is empty, longer than {LONGEST_NAME} characters, or a basket's name"),
+    events.BAD_SYMBOL: (
+        "symbol",
+        f"the symbol is empty, over {LONGEST_NAME} characters, a basket's name, or has U+001F",
+    ),
     events.NO_ROOM: ("too_many_streams", "no room for another symbol; raise streams.limit"),
 }
 _REASONS, _DETAILS = (pl.Series([_WHY[kind][part] for kind in sorted(_WHY)]) for part in range(2))

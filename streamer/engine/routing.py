@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from detectors.compiled import Integers
-from streamer.engine.columns import Index, take
+from streamer.engine.columns import Index, nanoseconds_of, take
 from streamer.engine.settings import EngineSettings
 
 _OPTION = -2
@@ -44,6 +44,11 @@ def route(ticks: pl.DataFrame, config: EngineSettings) -> pl.DataFrame:
     return take(ticks, rows).hstack(
         [baskets.zip_with(is_copy, stream[rows]).alias("stream"), (is_copy | joint[rows]).alias("joint")]
     )
+
+
+def within_hours(ticks: pl.DataFrame, hours: Integers) -> pl.DataFrame:
+    """`hours` are the nanoseconds at which the exchange closes and opens, in turn."""
+    return take(ticks, np.flatnonzero(hours.searchsorted(nanoseconds_of(ticks["time"]), "right") % 2 == 0))
 
 
 def has_options(ticks: pl.DataFrame) -> bool:

@@ -3,37 +3,28 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from detectors.compiled import Flags, Floats, Integers, Records
-from detectors.regimes.changes import MEASURES, Change
-from detectors.regimes.scorer import Scorer, ScorerState
-from detectors.regimes.settings import DetectorSettings
 from streamer.engine import events
-from streamer.engine.alerts import alert_frame, alert_record, stale_scores
+from streamer.engine.alerts import stale_scores
 from streamer.engine.decisions import member_key
 from streamer.engine.patterns import matches
 from streamer.engine.rejects import reject_frame
 from streamer.engine.returns import Returns
 from streamer.engine.sampler import Sampler, Sampling
-from streamer.engine.settings import FEWEST_BARS_AN_ALARM, SECOND, EngineSettings, nanoseconds
+from streamer.engine.scoring import Learned, Scoring
+from streamer.engine.settings import EngineSettings
 from streamer.engine.table import Arrays, Saved, Table
-from streamer.engine.time_of_day import Patterns, learn
-from streamer.errors import RefusedError
 from streamer.records import Output
-from streamer.ticks import TIME
-
-_SIZES_IN_LIQUIDITY = [0, 2]  # spread and volume, which have a daily pattern too
 
 
 class State(NamedTuple):
     sampling: Sampling
-    patterns: Patterns | None
-    scoring: ScorerState
+    learned: Learned
 
 
 class Step(NamedTuple):
@@ -51,15 +42,12 @@ class Streams(Table[State]):
         detector, width = config.detector, max(map(len, baskets.values()), default=1)
         self._baskets = baskets
         self.width, self._config, self._sampler = width, config, Sampler(width, config)
-        settings = DetectorSettings(detector.ema_span, detector.liquidity, beliefs, detector.self_comparison)
-        try:
-            self._scorer = Scorer(width, settings)
-        except ValueError as error:
-            raise RefusedError(f"setting beliefs: {error}") from None
+        self._scoring = Scoring(width, config, beliefs, self.members)
         shared = {
             "detector.bar": detector.bar,
             "detector.liquidity": detector.liquidity,
             "detector.self_comparison": detector.self_comparison,
+            "streams.each_symbol": width > 1 or config.streams.each_symbol,
             "market.time_of_day": config.market.time_of_day,
             "beliefs": {name: hashlib.sha256(moves.round(9).tobytes()).hexdigest() for name, moves in beliefs.items()},
         }
@@ -86,8 +74,7 @@ class Streams(Table[State]):
         return step
 
     def command_members(self, members: Sequence[tuple[str, str]], kind: int) -> Step:
-        width = self.width
-        lanes = [self.slots[basket] * width + self.members(basket).index(symbol) for basket, symbol in members]
+        lanes = [self.slots[basket] * self.width + self.members(basket).index(symbol) for basket, symbol in members]
         return self._advance(self._sampler.commands(np.array(lanes, np.int64), kind), None)
 
     def mark_stale(self, streams: Sequence[str]) -> Output:
@@ -131,17 +118,14 @@ class Streams(Table[State]):
             self._sampler.backlog.refill(members, arrays["backlog"].view(events.BAR)[kept.repeat(lengths)])
 
     def _blank_state(self, slots: int) -> State:
-        channels = self.width + len(_SIZES_IN_LIQUIDITY) * self._config.detector.liquidity
-        patterns = Patterns.blank(slots, channels) if self._config.market.time_of_day else None
-        return State(self._sampler.blank(slots), patterns, self._scorer.blank(slots))
+        return State(self._sampler.blank(slots), self._scoring.blank(slots))
 
     def _settings_of(self, stream: str) -> dict[str, object]:
         members, arithmetic = self.members(stream), self._config.market.arithmetic
         signed = np.flatnonzero(matches(pl.Series(members, dtype=pl.String), arithmetic)).tolist() if arithmetic else []
         if self.width > 1:
             return {"market.arithmetic": signed, "baskets": members}
-        is_stream = self._config.streams.each_symbol and stream not in self._config.baskets
-        return ({"market.arithmetic": signed} if signed else {}) | ({} if is_stream else {"streams": None})
+        return {"market.arithmetic": signed, "baskets": stream in self._config.baskets}
 
     def _configure(self, streams: Sequence[str]) -> None:
         symbols = [symbol for stream in streams for symbol in self.members(stream)]
@@ -153,7 +137,7 @@ class Streams(Table[State]):
     def _advance(self, ticks: Records, flushed: Integers | None, routed: pl.DataFrame | None = None) -> Step:
         screened = self._sampler.screen(self.state.sampling, ticks)
         bars = self._sampler.sample(self.state.sampling, screened, flushed)
-        output = Output() if bars is None else self._score(bars)
+        output = Output() if bars is None else self._scoring.advance(self.state.learned, self.names[bars.slots], bars)
         reports = self.width == 1 or not self._config.streams.each_symbol
         if reports and (is_rejected := screened["kind"] >= events.REJECTED).any():
             output = replace(output, rejects=self._rejects(screened[is_rejected], routed))
@@ -172,64 +156,6 @@ class Streams(Table[State]):
             return rejects
         reporters = {symbol: basket for basket, members in reversed(self._config.baskets.items()) for symbol in members}
         return rejects.filter(symbols.replace_strict(reporters) == streams)
-
-    def _score(self, bars: Returns) -> Output:
-        returns, liquidity = bars.returns / bars.stretches[:, None], None
-        usual = self._usual(bars, returns)
-        returns /= usual[:, : self.width]
-        if self._config.detector.liquidity:
-            liquidity = bars.liquidity.copy()
-            liquidity[:, _SIZES_IN_LIQUIDITY] /= usual[:, self.width :]
-        budgets = self._budgets(bars)
-        scores, changes = self._scorer.advance(self.state.scoring, bars.slots, returns, bars.times, budgets, liquidity)
-        first = [self.names[bars.slots], pl.Series("time", bars.times).cast(TIME)]
-        last = [pl.Series("price", bars.prices), pl.Series("order", bars.orders)]
-        scores = pl.DataFrame([*first, *scores.get_columns(), *last])
-        if not changes:
-            return Output(scores)
-        return Output(scores, alert_frame([self._alert(bars, change, usual[change.row]) for change in changes]))
-
-    def _usual(self, bars: Returns, values: Floats) -> Floats:
-        """The time of day's factor for each member's return, and then for the sizes in liquidity."""
-        if self._config.detector.liquidity:
-            values = np.ascontiguousarray(np.hstack([values, bars.liquidity[:, _SIZES_IN_LIQUIDITY]]))
-        usual = np.ones(values.shape)
-        if self.state.patterns:
-            learn(self.state.patterns, bars.slots, bars.times, bars.paces, values, usual)
-        return usual
-
-    def _budgets(self, bars: Returns) -> Floats:
-        every = self._config.detector.false_alarm_every
-        if not isinstance(every, timedelta):
-            return np.full(len(bars.slots), float(every))
-        shortest = self._sampler.period if self._sampler.by_time else SECOND // 1000
-        return np.maximum(nanoseconds(every) / np.maximum(bars.spacings, shortest), FEWEST_BARS_AN_ALARM)
-
-    def _alert(self, bars: Returns, change: Change, usual: Floats) -> dict[str, object]:
-        """Sizes are given as they are at this time of day, so that a trader can find them on a chart."""
-        if MEASURES[change.measure].is_return:
-            factor = float(usual[list(change.members)].mean())
-        else:
-            factor = dict(zip(("spread", "volume"), usual[self.width :].tolist(), strict=False)).get(change.measure, 1)
-        change = replace(change, before=change.before * factor, after=change.after * factor)
-        slot = int(bars.slots[change.row])
-        stream = self.names[slot]
-        members = self.members(stream)
-        is_arithmetic = bool(self.state.sampling.signed[slot, list(change.members)].any())
-        return alert_record(
-            stream,
-            bars.times[change.row],
-            change.onset,
-            bars.paces[change.row],
-            change.sentence(members, is_arithmetic),
-            cause=change.cause,
-            symbols=[members[member] for member in change.members],
-            before=change.before,
-            after=change.after,
-            severity=change.severity,
-            regime=change.regime,
-            order=int(bars.orders[change.row]),
-        )
 
 
 def _activity(names: pl.Series, ticks: Integers, paces: Floats, is_open: Flags, stale: Flags) -> pl.DataFrame:

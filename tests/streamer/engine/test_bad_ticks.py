@@ -127,7 +127,7 @@ def test_a_declared_split_changes_nothing_and_an_undeclared_one_alerts():
     assert split["date"] in replay(halved, market={"splits": [other]}).alerts["time"].dt.date()
 
 
-@pytest.mark.parametrize("symbol", ["", "x" * 5000, "pair"])
+@pytest.mark.parametrize("symbol", ["", pytest.param("x" * 5000, id="long"), "pair", "pair\x1fA"])
 def test_an_unusable_symbol_is_rejected(symbol):
     output = replay(steady(2, symbol=symbol), baskets=BASKET)
     assert output.scores.is_empty()

@@ -23,6 +23,7 @@ def test_closing_publishes_the_open_bar_once_and_makes_its_later_ticks_late():
     assert desk.engine.apply(Decision(close=("A",))).scores.is_empty()
     assert not desk.engine.activity()["open"][0]
     assert desk.send(ticks([29], [100])).rejects["reason"].to_list() == ["late"]
+    assert desk.engine.activity()["ticks"][0] == 6
 
 
 @pytest.mark.parametrize("action", ["close", "stale"])

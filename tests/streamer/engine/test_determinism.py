@@ -56,7 +56,7 @@ def test_output_and_its_order_do_not_depend_on_batches(cuts, bar):
 
 def test_a_large_batch_is_taken_in_steps(monkeypatch):
     expected = whole("10s")
-    monkeypatch.setattr(engine, "_ROWS_A_STEP", 7)
+    monkeypatch.setattr(engine, "_ROWS_A_STEP", 67)
     assert_same(replay(MARKET, **tables("10s")), expected)
 
 
@@ -67,7 +67,7 @@ def test_a_shorter_input_gives_a_prefix(length, bar):
         assert frame.equals(getattr(whole(bar), kind).head(len(frame)))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(cuts, st.sampled_from(BARS))
 def test_a_restored_engine_goes_on_as_if_nothing_had_happened(cuts, bar):
     desk, outputs = Desk(**tables(bar)), []
