@@ -14,7 +14,7 @@ USER 10001
 WORKDIR /home/regimed
 ENV PATH=/opt/regimed/bin:$PATH NUMBA_CACHE_DIR=/home/regimed/kernels
 
-# The demo runs every part of the engine, so it leaves all the kernels compiled.
+# The demo runs symbols, a basket, a chain and forecasts, and so leaves their kernels compiled.
 RUN regimed demo --seconds 1
 
 # Inside a container, loopback is out of reach of probes and of Prometheus. Publish the port with care.

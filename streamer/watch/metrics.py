@@ -122,7 +122,7 @@ class _ServiceCollector:
             yield GaugeMetricFamily(f"regimed_{name}", text, value)
         streams = GaugeMetricFamily("regimed_streams", "Streams that this process owns.", labels=["state"])
         for state in STATES:
-            streams.add_metric([state], (scores["state"] == state).sum())
+            streams.add_metric([state], int((scores["state"] == state).sum()))
         yield streams
         lag = GaugeMetricFamily("regimed_consumer_lag_records", "Records still to read.", labels=["topic", "partition"])
         for (topic, partition), records in vitals.lag.items():
