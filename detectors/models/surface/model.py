@@ -16,6 +16,9 @@ from detectors.regimes.scorer import Scorer, ScorerState
 from detectors.regimes.settings import DetectorSettings
 
 _PHASES = pl.Series(PHASES)
+# The path's test is promised half the budget and told of less. A smile's three series share their bursts and fat tails,
+# and quote noise makes each move reverse the last, so it alarms more often here than on prices.
+_PATH_SHARE = 1 / 16
 
 
 class State(NamedTuple):
@@ -56,11 +59,11 @@ class SurfaceModel:
         # A closed market repeats its last quotes, which says nothing about how a smile moves.
         frozen = patches["moves"].any(axis=1) & (np.abs(patches["move"]).max(axis=1) < 1e-12)
         moves = shape(_mean(patches["move"], patches["moves"] * ~frozen[:, None]))
-        path, path_changes = self._scorer.advance(state.path, slots, moves, stamps, 2 * budgets)
+        path, path_changes = self._scorer.advance(state.path, slots, moves, stamps, budgets / _PATH_SHARE)
 
         verdicts, fits = np.zeros(len(slots), lifecycle.VERDICT), np.empty(patches.shape, lifecycle.FIT)
         verdicts["stamp"], verdicts["frozen"], verdicts["threshold"] = stamps, frozen, np.log(budgets)
-        verdicts["score"], verdicts["score_ema"] = path["score"].to_numpy(), np.nan
+        verdicts["score"], verdicts["score_ema"] = path["score"].to_numpy() + np.log(2 * _PATH_SHARE), np.nan
         for change in path_changes:
             verdicts["alarm"][change.row], verdicts["onset"][change.row] = _alarm(change), change.onset
         lifecycle.advance(state.chains, self._work, slots, patches, verdicts, fits)
