@@ -14,7 +14,7 @@ from detectors.signatures.lanes import at_most, load, store
 
 MEAN_SIZE = math.sqrt(2 / math.pi)  # of a standard normal move
 
-_LEVEL_KNOWN = 4  # the count from which an asset's level is fit to weigh it in its basket
+_LEVEL_KNOWN = 3  # the count from which an asset's level is fit to weigh it in its basket
 _NEW_MEMBERSHIP = 20  # bars before a basket accepts that a member has left or joined
 _DISPERSION_FLOOR = 0.01  # of the mean's square, so that identical members are not told apart by rounding
 _KEPT_WEIGHT = 4.0  # bars that the old regime's signed means count for in a new one

@@ -52,7 +52,7 @@ _PRESUMED_TAILS = np.linspace(8.0, 0.0, LANES)
 _QUIET = 40.0  # evidence below which the models are chosen
 _SHOCK_SHARE = 0.18  # of the gauge's budget, on top of the tests that accrue
 _HALF_TRUST = 2.0  # the count at which a likelihood ratio is taken at its square root
-_NEWBORN, _YOUNG = 6.0, 16.0  # counts
+_NEWBORN, _YOUNG = 3.0, 16.0  # counts
 
 
 @hot
@@ -84,8 +84,8 @@ def measure(gauge: Record, laws: Record, size: float) -> float:
     if size > 0 and gauge.level == 0:
         _begin(gauge, size)
     elif size > 0:
-        # A new regime's count grows at half speed, so that the extreme bars that began it are soon outweighed.
-        gauge.count = min(gauge.count + (0.5 if gauge.count < _NEWBORN else 1.0), MEMORY)
+        # A new regime's count grows slowly, so that the extreme bars that began it are soon outweighed.
+        gauge.count = min(gauge.count + (0.25 if gauge.count < _NEWBORN else 1.0), MEMORY)
         expected, trust = expected_size(gauge), gauge.count / (gauge.count + _HALF_TRUST)
         factors = factors * _test_size(gauge, laws, size, expected, trust)
         _learn_size(gauge, laws, size, expected, trust)
@@ -145,7 +145,7 @@ def _learn_size(gauge: Record, laws: Record, size: float, expected: float, trust
     gauge.level += (size - gauge.level) * rate
     # A young level is quick enough to swallow a second shock, so the tests also see a bound on it that rises slowly.
     bound = gauge.level * (1 + 2.2 * math.sqrt(max(gauge.dispersion, 0.6) * rate))
-    gauge.ceiling = bound if gauge.count < _NEWBORN else min(bound, gauge.ceiling * (1 + 1 / 256))
+    gauge.ceiling = bound if gauge.count < 2 * _NEWBORN else min(bound, gauge.ceiling * (1 + 1 / 256))
     gauge.log_level += (math.log(size) - gauge.log_level) * rate
     store(gauge.recent, 0, recent + (size - recent) * at_least(load(_RATES, 0), rate))
 
