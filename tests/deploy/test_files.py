@@ -19,7 +19,7 @@ def succeeds(program, *arguments):
     return done.stdout.strip()
 
 
-@pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")  # which only the newest Grafana reads
+@pytest.mark.usefixtures("recwarn")  # the SDK urges a newer format, which older Grafanas cannot read
 def test_generated_files_are_current():
     for path, text in generated().items():
         assert path.read_text("utf-8") == text, "run: python -m deploy.generate"
