@@ -5,7 +5,6 @@ import tomllib
 import pytest
 import yaml
 
-from deploy.generate import generated
 from streamer.config import Config, load_config
 from streamer.feeds.simulator import Market
 from tests.deploy.programs import DEPLOY, alertmanager_config, needs, shipped
@@ -19,8 +18,10 @@ def succeeds(program, *arguments):
     return done.stdout.strip()
 
 
-@pytest.mark.usefixtures("recwarn")  # the SDK urges a newer format, which older Grafanas cannot read
+@pytest.mark.usefixtures("recwarn")  # on import, the SDK urges a format that older Grafanas cannot read
 def test_generated_files_are_current():
+    from deploy.generate import generated
+
     for path, text in generated().items():
         assert path.read_text("utf-8") == text, "run: python -m deploy.generate"
 
