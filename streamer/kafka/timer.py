@@ -15,17 +15,21 @@ STALE_AFTER_BARS = 6  # at the stream's own pace
 _SOONEST_STALE = 10.0  # seconds, like the two below
 _UNKNOWN_PACE = 60.0
 _LONGEST_STRIDE = 2.0  # when the horizon leaps, we were blind, and the feed was probably cut off as well
+_GAP_MEMORY = 0.95
 _NAME_BYTES = 50_000  # in one decision, so that it fits in a record; the rest wait for the next
 
 
 class Timer:
     def __init__(self, config: Config) -> None:
-        self.silences = pl.DataFrame(schema={"stream": pl.String, "ticks": pl.Int64, "silence": pl.Float64})
+        # `gap` is the longest of the recent silences that a tick ended.
+        self.silences = pl.DataFrame(schema={"stream": str, "ticks": int, "silence": float, "gap": float})
         self._horizon = 0
         bar, silence = config.detector.bar, pl.col("silence")
         seconds = bar.size / SECOND if bar.by == "time" else None
         patience = config.kafka.patience.total_seconds()
         pace = (pl.col("pace") / SECOND).fill_null(seconds or _UNKNOWN_PACE)
+        # A recording comes faster than it was made, and its end should not be waited for at the market's pace.
+        pace = pl.max_horizontal(pl.min_horizontal(pace, "gap"), seconds or 0.0)
         stale_after = pl.max_horizontal(STALE_AFTER_BARS * pace + patience, _SOONEST_STALE)
         self._action = (
             pl.when("stale", silence > stale_after + config.kafka.evict_after.total_seconds())
@@ -40,8 +44,12 @@ class Timer:
         """`activity` is the engine's. `horizon`, in ms, and the ticks that are `held` are the merge's."""
         stride = min(max(horizon - self._horizon, 0) / 1000, _LONGEST_STRIDE) if self._horizon else 0.0
         self._horizon = horizon
-        streams = activity.join(self.silences, on=["stream", "ticks"], how="left", maintain_order="left")
-        streams = streams.with_columns((pl.col("silence") + stride).fill_null(0.0))
+        streams = activity.join(self.silences, on="stream", how="left", maintain_order="left", suffix="_before")
+        is_quiet, silence = pl.col("ticks") == pl.col("ticks_before"), pl.col("silence") + stride
+        streams = streams.with_columns(
+            silence=pl.when(is_quiet).then(silence).otherwise(0.0),
+            gap=pl.when(is_quiet).then("gap").otherwise(pl.max_horizontal(silence, _GAP_MEMORY * pl.col("gap"))),
+        )
         self.silences = streams.select(self.silences.columns)
         due = streams.select("stream", action=self._action).drop_nulls()
         if due.is_empty() or not stride:

@@ -98,18 +98,17 @@ def aborted(desk):
 
 def assert_published(desk, expected, *daemons, rejects=0):
     """Each record exactly once and in its stream's order, to the byte. It stops the daemons, so none can follow."""
-    for kind in KINDS:
-        until(lambda kind=kind: len(desk.messages(kind)) >= len(getattr(expected, kind)) or _has_ended(daemons))
+
+    def nothing_is_missing():
+        return all(len(desk.messages(kind)) >= len(getattr(expected, kind)) for kind in KINDS)
+
+    until(lambda: nothing_is_missing() or any(daemon.process.poll() is not None for daemon in daemons))
     assert [daemon.stop() for daemon in daemons] == [0] * len(daemons)
     for kind in KINDS:
         wanted = getattr(expected, kind)
         found = [(message.key().decode(), message.value()) for message in desk.messages(kind)]
         assert_frame_equal(_by_stream(found), _by_stream(zip(wanted["stream"], to_json(wanted), strict=True)))
     assert len(desk.messages("rejects")) == len(expected.rejects) + rejects
-
-
-def _has_ended(daemons):
-    return any(daemon.process.poll() is not None for daemon in daemons)
 
 
 def _by_stream(records):

@@ -62,8 +62,8 @@ def test_an_owner_paused_in_a_transaction_until_it_is_replaced(desk, load):
     paused = start_faulty(desk, "before-commit", 10, "SIGSTOP")
     paused.wait_for("fault fired")
     heir = desk.start()
-    until(lambda: heir.partitions == [0, 1, 2])
-    heir.wait_for("running", 3)
+    # A snapshot shows that the heir has committed work of its own, which the paused transaction would repeat.
+    until(lambda: {line["partition"] for line in heir.logged("snapshot saved")} == {0, 1, 2})
     paused.process.send_signal(signal.SIGCONT)
     until(lambda: len(paused.logged("assigned")) > 1)
     progress(desk)

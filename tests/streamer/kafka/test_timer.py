@@ -35,6 +35,14 @@ def test_a_slow_stream_is_judged_at_its_own_pace_and_a_bar_of_ticks_is_not_close
     assert first_decision(slow, range(199), detector={"bar": "100 ticks"}) == (183, Decision(stale=("A",)))
 
 
+def test_a_slow_market_that_came_as_a_fast_recording_goes_stale_soon_after_its_end():
+    def arriving_every(seconds):
+        return lambda n: activity(ticks=min(n // seconds, 5), pace=100 * 10**9, is_open=False)
+
+    assert first_decision(arriving_every(1), range(999))[0] == 5 + 63
+    assert first_decision(arriving_every(50), range(999))[0] == 250 + 303
+
+
 def test_ticks_lag_an_outage_or_held_ticks_are_not_silence():
     assert first_decision(lambda n: activity(ticks=n // 5), range(99)) is None
     assert first_decision(activity(), [0] * 99) is None
