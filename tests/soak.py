@@ -92,6 +92,15 @@ class Soak:
         daemon.process.send_signal(signal.SIGCONT)
         daemon.wait_for("assigned", joins + 1)
 
+    def pause_fault(self, dice):
+        time.sleep(dice.uniform(6, 14))
+        joins = len(self.witness.logged("assigned"))
+        self.witness.process.send_signal(signal.SIGSTOP)
+        time.sleep(self.desk.config.kafka.session_timeout.total_seconds() + dice.uniform(0.5, 2))
+        self.witness.process.send_signal(signal.SIGCONT)
+        self.witness.wait_for("assigned", joins + 1)
+        return "paused past its session"
+
     def cluster_fault(self, dice):
         time.sleep(dice.uniform(10, 30))
         if dice.random() < 0.4:
@@ -105,13 +114,14 @@ class Soak:
         return "send refused"
 
     def _refusals(self):
-        return sum(line["error"] == "MessageSizeTooLargeError" for line in self.witness.logged("interrupted"))
+        interruptions = [line for daemon in self.desk.daemons for line in daemon.logged("interrupted")]
+        return sum(line["error"] == "MessageSizeTooLargeError" for line in interruptions)
 
 
 def soak(desk, faults, seed):
     watch_market(desk, session_timeout="2s")
     began, run = time.monotonic(), Soak(desk, faults)
-    lanes = (run.process_fault, run.process_fault, run.cluster_fault)
+    lanes = (run.process_fault, run.process_fault, run.pause_fault, run.cluster_fault)
     with ThreadPoolExecutor() as pool:
         list(pool.map(run.lane, lanes, (random.Random(f"{seed}/{n}") for n in range(len(lanes)))))
     expected = replayed(desk.config, ticks := run.load.finish())
