@@ -27,4 +27,4 @@ def blend(predictions: Floats, hats: Floats) -> Floats:
     """The hat-weighted mean of the neighbours' predictions, leaving out NaN. NaN where none with weight is left."""
     hats = np.where(np.isnan(predictions), 0.0, hats)
     with np.errstate(invalid="ignore"):
-        return np.asarray(np.sum(hats * np.nan_to_num(predictions), axis=0) / hats.sum(axis=0))
+        return np.asarray(np.sum(hats * np.where(hats > 0, predictions, 0.0), axis=0) / hats.sum(axis=0))

@@ -11,7 +11,7 @@ from detectors.compiled import Floats, Records
 from detectors.models.surface import model
 from detectors.models.surface.smile import PATCHES, Quotes
 from streamer.engine.alerts import ORDER, alert_frame, alert_record, stale_scores
-from streamer.engine.chains_quotes import screen, smile_points
+from streamer.engine.chains_quotes import EXPIRY_DAY, screen, smile_points
 from streamer.engine.chains_records import SURFACES
 from streamer.engine.chains_snapshots import Snapshots
 from streamer.engine.decisions import ACTIVITY
@@ -124,7 +124,7 @@ class Chains:
             pl.len(), pl.col("underlying", "pace").first(), time=pl.col("bar").first() + self._snapshots.bar
         )
         bounds = np.concatenate([[0], snapshots["len"].cast(pl.Int64).cum_sum().to_numpy()])
-        quotes = Quotes(bounds, *(np.array(points[name].to_numpy()) for name in ("expiry", "delta", "iv")))
+        quotes = Quotes(bounds, *(np.array(column.to_numpy()) for column in points.select(EXPIRY_DAY, "delta", "iv")))
         slots, times = self.table.place(snapshots["stream"]), np.array(snapshots["time"].to_numpy())
         reading = self._model.advance(self.table.state.surface, slots, quotes, times, self._budgets(snapshots["pace"]))
         self.table.state.head["published"][slots] = times

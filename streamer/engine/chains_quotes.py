@@ -9,6 +9,7 @@ from streamer.ticks import TICKS
 
 WING = 0.01  # closer than this to a delta of 0 or 1, a price is a tick or two, and vendors fill in placeholders
 MOST_IV = 10.0
+EXPIRY_DAY = pl.col("expiry") // DAY * DAY  # the expiries of one day share a smile
 _YEAR = 365 * DAY
 _SMILE = ("underlying", "bar", "expiry")
 _NAME = rf"^[^\x00-\x1f]{{1,{LONGEST_NAME}}}$"

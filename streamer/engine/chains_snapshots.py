@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from detectors.compiled import Flags, Integers, Records, compiled
+from streamer.engine.chains_quotes import EXPIRY_DAY
 from streamer.engine.decisions import SEPARATOR
 from streamer.engine.table import Table
 
@@ -26,6 +27,14 @@ QUOTE = np.dtype(
 )
 _FIELDS = QUOTE.names or ()
 _COLUMNS = ("underlying", "symbol", *_FIELDS)
+# Many feeds give a whole chain one symbol, or repeat symbols in each expiry, so these tell contracts apart as well.
+_is_struck, _is_unnamed = pl.col("strike").is_not_null(), pl.col("symbol") == pl.col("underlying")
+_TERMS = (
+    EXPIRY_DAY,
+    pl.col("strike"),
+    pl.when(_is_struck).then("is_call"),
+    pl.when(~_is_struck & _is_unnamed).then("delta"),
+)
 _TURN = np.dtype([(name, np.int64) for name in ("was_open", "open", "pace", "refutes")])
 _CONTRACTS_AN_UNDERLYING = 100  # on average, when there are as many underlyings as the limit allows
 _UNQUOTED_BARS = 1000  # after which a contract's slot is free again
@@ -99,7 +108,7 @@ class Snapshots:
         self.underlyings.release(underlyings)
 
     def _close(self, waiting: pl.DataFrame, turned: pl.DataFrame) -> pl.DataFrame:
-        waiting = waiting.select(_COLUMNS).unique(["underlying", "symbol", "bar"], keep="last", maintain_order=True)
+        waiting = waiting.select(_COLUMNS).filter(pl.struct("underlying", "symbol", "bar", *_TERMS).is_last_distinct())
         self._keep(waiting.join(turned, ["underlying", "bar"], "anti", maintain_order="left"))
         return waiting.join(turned, ["underlying", "bar"])
 
@@ -114,12 +123,14 @@ class Snapshots:
         slots, table = np.flatnonzero(self._of(underlyings)), self.contracts
         names, held = table.names.gather(slots), table.state.quotes[slots]
         table.state.quotes["bar"][slots] = 0
-        identity = names.str.splitn(SEPARATOR, 2).struct.rename_fields(_COLUMNS[:2]).struct.unnest()
+        identity = (
+            names.str.splitn(SEPARATOR, 3).struct.rename_fields(["underlying", "terms", "symbol"]).struct.unnest()
+        )
         clocks = self.clocks(identity["underlying"])
         unquoted = (clocks["open"] - held["time"].max(axis=1)) // np.maximum(clocks["pace"], self.bar)
         table.release(names.filter(unquoted > _UNQUOTED_BARS))
         which, place = np.nonzero(held["bar"])
-        return identity[which].hstack(pl.DataFrame(held[which, place], nan_to_null=True)).sort("bar")
+        return identity.drop("terms")[which].hstack(pl.DataFrame(held[which, place], nan_to_null=True)).sort("bar")
 
     def _of(self, underlyings: pl.Series) -> pl.Series:
         """Which of the contracts' slots belong to these."""
@@ -128,7 +139,8 @@ class Snapshots:
 
 
 def _contract(quotes: pl.DataFrame) -> pl.Series:
-    return quotes["underlying"] + SEPARATOR + quotes["symbol"]
+    terms = pl.concat_str(_TERMS, separator=" ", ignore_nulls=True)
+    return quotes.select(pl.concat_str("underlying", terms, "symbol", separator=SEPARATOR)).to_series()
 
 
 def _room_for(table: Table[Any], names: pl.Series, most: int) -> Flags:

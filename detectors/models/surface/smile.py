@@ -1,7 +1,8 @@
 """From a snapshot's quotes to a few numbers for each patch of delta.
 
 Each expiry has its own smoothed smile, and a quote is only ever compared with its own expiry's last one. So the term
-structure is no part of a residual, and an expiry that rolls into or out of the chain moves nothing.
+structure is no part of a residual, and an expiry that rolls into or out of the chain moves nothing. A surface
+quoted by tenor has new expiries every day, and each of those carries on the smile of the one that it replaces.
 """
 
 import math
@@ -20,6 +21,8 @@ _BANDWIDTH = 0.05
 _KERNEL = np.exp(-0.5 * (np.arange(-20, 21) / _STEPS / _BANDWIDTH) ** 2)
 _LEAST_MASS = math.exp(-2)  # one quote, two bandwidths away
 _GAP = 8  # usual steps between snapshots, after which a smile is too old to compare with
+_SLIP = 3  # steps between snapshots by which a weekend can move a tenor's expiry
+_SAME_TENOR = 1 / 8  # and the share of the tenor that this may come to
 
 SMILE = np.dtype(
     [
@@ -42,7 +45,7 @@ class Quotes(NamedTuple):
     """Snapshot i is the rows from `bounds[i]` up to `bounds[i + 1]`, with each expiry's rows together."""
 
     bounds: Integers
-    expiry: Integers  # any label
+    expiry: Integers  # rising within a snapshot, and in the stamps' unit
     delta: Floats  # of the equivalent call, in [0, 1]
     iv: Floats
 
@@ -68,7 +71,7 @@ def _summarise(smiles: Records, slots: Integers, stamps: Integers, quotes: Quote
         first = quotes.bounds[row]
         for stop in range(first + 1, quotes.bounds[row + 1] + 1):
             if stop == quotes.bounds[row + 1] or quotes.expiry[stop] != quotes.expiry[first]:
-                smile = _smile_of(smiles[slots[row]], quotes.expiry[first])
+                smile = _smile_of(smiles[slots[row]], quotes.expiry[first], stamps[row])
                 _compare(smile, stamps[row], quotes.delta[first:stop], quotes.iv[first:stop], out[row])
                 _smooth(quotes.delta[first:stop], quotes.iv[first:stop], sums[0], sums[1])
                 _renew(smile, stamps[row], sums[0], sums[1], out[row])
@@ -76,8 +79,8 @@ def _summarise(smiles: Records, slots: Integers, stamps: Integers, quotes: Quote
 
 
 @hot
-def _smile_of(smiles: Records, expiry: int) -> Record:
-    oldest = 0
+def _smile_of(smiles: Records, expiry: int, stamp: int) -> Record:
+    oldest, replaced = 0, -1
     for place in range(len(smiles)):
         if smiles[place].snapshots == 0:
             oldest = place
@@ -86,11 +89,22 @@ def _smile_of(smiles: Records, expiry: int) -> Record:
             return smiles[place]
         if smiles[place].stamp < smiles[oldest].stamp:
             oldest = place
-    smile = smiles[oldest]
-    smile.expiry, smile.snapshots = expiry, 0
-    for node in range(_STEPS + 1):
-        smile.iv[node] = math.nan
+        if _has_tenor(smiles[place], expiry, stamp) and (replaced < 0 or smiles[place].stamp > smiles[replaced].stamp):
+            replaced = place
+    smile = smiles[oldest if replaced < 0 else replaced]
+    smile.expiry = expiry
+    if replaced < 0:
+        smile.snapshots = 0
+        for node in range(_STEPS + 1):
+            smile.iv[node] = math.nan
     return smile
+
+
+@hot
+def _has_tenor(smile: Record, expiry: int, stamp: int) -> bool:
+    """Whether the smile was as far from its expiry when last seen. Never so for one that is in this snapshot too."""
+    step, roll = stamp - smile.stamp, expiry - smile.expiry
+    return bool(roll > 0 and abs(roll - step) <= min(_SLIP * step, _SAME_TENOR * (expiry - stamp)))
 
 
 @hot

@@ -112,6 +112,33 @@ def test_an_expiry_rolls_into_the_nearer_chain():
     assert scores["stream"].to_list() == [CHAIN] * 5 + ["SPX/0-7d"] * 5
 
 
+@pytest.mark.parametrize(
+    ("symbol", "lacking"),
+    [(pl.lit("SPXW"), []), (pl.lit("SPX"), ["strike"]), (pl.format("{}{}", "strike", "is_call"), ["strike"])],
+)
+def test_contracts_that_share_a_symbol_stay_apart(symbol, lacking):
+    ticks = merged(listed(), listed(days=20))
+    renamed = ticks.with_columns(symbol=symbol).drop(lacking)
+    assert_same(replay(renamed, [100, 700], restart=True), replay(ticks.drop(lacking)))
+
+
+@pytest.mark.parametrize("step", [BAR, timedelta(days=1), timedelta(days=7)])
+def test_a_surface_quoted_by_tenor_is_followed_as_its_expiries_roll(step):
+    month, fortnight = (listed(days=days).filter("is_call").drop("strike") for days in (30, 15))
+    ticks = merged(month, fortnight.with_columns(pl.col("iv") + 0.1))
+    time = START + (pl.col("time") - START) * (step // BAR) + pl.duration(microseconds="origin")
+    rolling = merged(ticks.with_columns(time=time.cast(TIME), expiry=(time + (pl.col("expiry") - START)).cast(TIME)))
+    assert replay(ticks).surfaces["slope"].tail(19).null_count() == 0
+    assert_frame_equal(replay(rolling).surfaces.drop("time"), replay(ticks).surfaces.drop("time"))
+
+
+def test_a_new_listing_does_not_take_the_smile_of_the_expiry_before_it():
+    day = timedelta(days=1)
+    old, new = listed(step=day), listed(days=31, step=day).filter(pl.col("time") >= START + 11 * day)
+    alone, joined = replay(old).surfaces, replay(merged(old, new.with_columns(pl.col("iv") + 0.1))).surfaces
+    assert_allclose(joined["residual"].tail(19), alone["residual"].tail(19))
+
+
 def test_puts_fold_onto_the_delta_of_calls():
     ticks = listed()
     calls, puts = (replay(ticks.filter(is_call=side)).surfaces for side in (True, False))
