@@ -23,7 +23,7 @@ def image_forecasts(prices: ArrayLike, horizon: int = 20) -> tuple[pl.DataFrame,
     table = stream_features(prices)
     bars = table["anchor"].is_not_null().arg_true().to_numpy()
     anchors, features = table["anchor"].to_numpy()[bars], table.drop("anchor").to_numpy()[bars]
-    squares = np.diff(np.log(np.ravel(prices)), prepend=np.nan)[bars] ** 2
+    squares = np.diff(np.log(np.asarray(prices, dtype=float).ravel()), prepend=np.nan)[bars] ** 2
     models, labels = ImageRegressors(Arranger(features.shape[1])), LabelStream(keep=0)
     stride = math.ceil(horizon / _OVERLAP)
     forecasts = {name: np.full(len(table), np.nan) for name in ("table", *models.layouts)}

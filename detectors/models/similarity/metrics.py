@@ -15,7 +15,10 @@ def error_metrics(actual: ArrayLike, forecast: ArrayLike, scale: float, benchmar
     """
     truth = np.asarray(actual, dtype=float)
     known = ~np.isnan(truth)
-    errors, theirs = ((truth - np.asarray(guess, dtype=float))[known] for guess in (forecast, benchmark))
+    guesses = [np.asarray(guess, dtype=float) for guess in (forecast, benchmark)]
+    if not known.any() or any(guess.shape not in ((), truth.shape) for guess in guesses):
+        raise ValueError("there must be an actual value, and forecast and benchmark must be one number or one for each")
+    errors, theirs = ((truth - guess)[known] for guess in guesses)
     me, mae, mse = errors.mean(), np.abs(errors).mean(), (errors**2).mean()
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = np.abs(errors / theirs)

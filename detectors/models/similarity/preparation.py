@@ -10,6 +10,7 @@ from detectors.compiled import Floats
 
 MOST_DIFFERENCES = 4
 _SIGNIFICANCE = 0.001
+_WANDERING = 60  # a random walk's length times its Durbin-Watson ratio passes this about once in a thousand
 
 
 class GapFiller:
@@ -67,11 +68,20 @@ class Smoother:
 def differences_needed(series: Floats) -> int:
     """How many of the series and its first three differences show a time trend in an F-test.
 
+    A random walk that happens to show none is differenced all the same, or its forecast would leap back to its mean.
+
     >>> differences_needed(np.arange(30.0) ** 2)
     2
     """
     rounding = 1e-12 * float(np.abs(series).max(initial=0))
-    return sum(_has_trend(np.diff(series, order), rounding) for order in range(MOST_DIFFERENCES))
+    trends = sum(_has_trend(np.diff(series, order), rounding) for order in range(MOST_DIFFERENCES))
+    return trends or int(_wanders(series, rounding))
+
+
+def _wanders(series: Floats, rounding: float) -> bool:
+    if len(series) < 3 or np.ptp(series) <= rounding:
+        return False
+    return bool(np.mean(np.diff(series) ** 2) < min(_WANDERING / len(series), 1) * series.var())
 
 
 def _has_trend(series: Floats, rounding: float) -> bool:

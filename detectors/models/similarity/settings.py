@@ -1,6 +1,7 @@
 """What can be chosen about a similarity forecaster."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal, get_args
 
 Distance = Literal["euclidean", "manhattan", "maximum", "minkowski", "signature"]
@@ -15,7 +16,7 @@ class SimilaritySettings:
     method: "network" averages blocks by how often later ones were like them, as segen does. "followers" draws
         what came after the blocks that are most like the present.
     rescale: stretch the network's sampled weights over [0, 1] instead of clipping them at 0.
-    differences: how often to difference the series. None lets trend tests decide.
+    differences: how often to difference the series. None lets tests for trends and for a random walk decide.
     smoothing: the number of values that the smoother looks back on, or 0 for none.
     coverage: the share of outcomes that the band should hold.
     memory: the number of blocks that are kept.
@@ -34,14 +35,18 @@ class SimilaritySettings:
 
     def __post_init__(self) -> None:
         for name, holds, wanted in (
-            ("length", self.length in range(1, 10_001), "a whole number from 1 to 10000"),
+            ("length", _is_whole(self.length, 1), "a whole number from 1 to 10000"),
             ("distance", self.distance in get_args(Distance), f"one of {get_args(Distance)}"),
             ("similarity", 0 <= self.similarity < 1, "at least 0 and under 1"),
             ("method", self.method in get_args(Method), f"one of {get_args(Method)}"),
-            ("differences", self.differences in (None, 0, 1, 2, 3, 4), "None or from 0 to 4"),
-            ("smoothing", self.smoothing == 0 or self.smoothing in range(3, 10_001), "0 or from 3 to 10000"),
+            ("differences", self.differences is None or _is_whole(self.differences, 0, 4), "None or from 0 to 4"),
+            ("smoothing", self.smoothing == 0 or _is_whole(self.smoothing, 3), "0 or from 3 to 10000"),
             ("coverage", 0 < self.coverage < 1, "between 0 and 1"),
-            ("memory", self.memory in range(2, 10_001), "a whole number from 2 to 10000"),
+            ("memory", _is_whole(self.memory, 2), "a whole number from 2 to 10000"),
         ):
             if not holds:
                 raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+
+
+def _is_whole(value: object, least: int, most: int = 10_000) -> bool:
+    return isinstance(value, Integral) and least <= int(value) <= most

@@ -63,7 +63,7 @@ def validate_similarity(
 
 def search_similarity(
     series: ArrayLike | pl.DataFrame,
-    lengths: Sequence[int] = (20,),
+    lengths: int | Sequence[int] = 20,
     samples: int = 30,
     windows: int = 10,
     base: SimilaritySettings | None = None,
@@ -74,13 +74,13 @@ def search_similarity(
     The best has the least error relative to the benchmark's, which unlike a plain error compares across series and
     lengths. `scoring` is the `scale` and `benchmark` of `validate_similarity`.
     """
-    if samples < 1:
-        raise ValueError(f"samples must be at least 1, not {samples}")
+    if samples < 1 or not np.size(lengths):
+        raise ValueError(f"a search needs at least one sample and one length, not {samples} and {lengths}")
     base = base or SimilaritySettings()
     random = np.random.default_rng(base.seed)
     choices: list[dict[str, Any]] = [
         {
-            "length": int(random.choice(lengths)),
+            "length": int(random.choice(np.ravel(lengths))),
             "distance": str(random.choice(get_args(Distance))),
             "similarity": round(random.uniform(0.01, 0.99), 2),
             "rescale": bool(random.integers(2)),
@@ -99,5 +99,5 @@ def _columns(series: ArrayLike | pl.DataFrame) -> dict[str, Floats]:
     if isinstance(series, pl.DataFrame):  # its dates, if any, are no series
         return {column.name: column.cast(pl.Float64).to_numpy() for column in series if column.dtype.is_numeric()}
     values = np.asarray(series, dtype=float)
-    columns = values.reshape(len(values), -1).T
+    columns = np.atleast_2d(values.T)
     return dict(zip(map(str, getattr(series, "columns", range(len(columns)))), columns, strict=True))

@@ -7,6 +7,7 @@ import pytest
 from arch.data import sp500
 
 from detectors.models.similarity.forecaster import SimilarityForecaster
+from detectors.models.similarity.metrics import error_metrics
 from detectors.models.similarity.settings import Distance, SimilaritySettings
 from detectors.models.similarity.validation import search_similarity, validate_similarity
 
@@ -43,6 +44,14 @@ def test_a_forecast_from_within_a_block_keeps_the_phase(method):
 def test_a_trend_is_continued(method):
     model = SimilarityForecaster.fit(np.arange(100.0) ** 2, SimilaritySettings(length=5, method=method))
     assert model.forecast()["mean"].to_numpy() == pytest.approx(np.arange(100, 105) ** 2)
+
+
+def test_a_random_walk_without_a_trend_goes_on_from_where_it_stands():
+    half = 100 + np.random.default_rng(0).normal(size=250).cumsum()
+    there_and_back = np.append(half, half[::-1])
+    assert abs(there_and_back.mean() - half[0]) > 3
+    assert SimilarityForecaster.fit(there_and_back).forecast()["mean"][0] == pytest.approx(half[0], abs=1)
+    assert SimilarityForecaster.fit(np.diff(there_and_back), band=False).differences == 0
 
 
 def test_episodes_name_the_planted_pattern_and_what_followed():
@@ -110,11 +119,17 @@ def test_the_search_finds_the_period():
     assert found.errors["mae"].item() < 0.15
 
 
+def test_a_search_given_one_length_keeps_to_it():
+    assert search_similarity(CLOSES[:200], lengths=10, samples=3, windows=2).history["length"].to_list() == [10] * 3
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
         (lambda: SimilaritySettings(distance="cosine"), "distance must be one of"),
-        (lambda: SimilaritySettings(length=2.5), "length must be"),
+        (lambda: SimilaritySettings(length=20.0), "length must be"),
+        (lambda: error_metrics([1, 2], [[1], [3]], scale=1, benchmark=0), "one for each"),
+        (lambda: validate_similarity([], SimilaritySettings()), "0 values cannot fill"),
         (lambda: SimilarityForecaster.fit(CLOSES[:30]).forecast(), "30 values are too few"),
         (lambda: SimilarityForecaster.fit([1, np.inf]), "finite"),
         (lambda: SimilarityForecaster.fit([1, 2], times=[1]), "1 times for 2 values"),
