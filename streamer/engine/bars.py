@@ -3,7 +3,7 @@
 import math
 
 from detectors.compiled import Record, Records, compiled, hot
-from streamer.engine.events import GOOD, REJECTED, emit, empty, is_full, period_end
+from streamer.engine.events import GOOD, REJECTED, REWIND, emit, empty, is_full, period_end
 
 
 @compiled
@@ -19,6 +19,9 @@ def by_time(bars: Records, width: int, announce: bool, ticks: Records, out: Reco
             continue
         bar = bars[tick.lane]
         if tick.kind != GOOD:
+            if tick.kind == REWIND:
+                empty(bar)
+                bar.time = period_end(tick.time, width) - width
             if bar.ticks or announce:
                 bar.watermark = bar.time
                 count = emit(out, count, bar, tick, tick.kind)
@@ -41,6 +44,9 @@ def by_count(bars: Records, by: int, size: float, ticks: Records, out: Records) 
     count = 0
     for row in range(len(ticks)):
         tick = ticks[row]
+        if tick.kind == REWIND:
+            empty(bars[tick.lane])
+            bars[tick.lane].newest = tick.time
         if tick.kind != GOOD:
             continue
         bar = bars[tick.lane]

@@ -4,13 +4,16 @@ The second stage: each lane's clock, which no single tick can move far, and the 
 A tick that leaps ahead is held. The next one confirms the leap, as after a night, or comes back, and the held tick is
 rejected. A lane's first tick has no clock to be judged by, so it waits for the second, and if those two disagree, the
 third decides between them.
+
+Several wrong ticks in a row do move the clock, and the real ones are then late. Those fall within the time that was
+leapt over, so once they outnumber the ticks that followed the leap, the clock goes back and tells the later stages.
 """
 
 import numpy as np
 
 from detectors.compiled import Record, Records, compiled, hot
-from streamer.engine.events import CLOSE, FINISH, GOOD, LATE, LEAP, REJECTED, emit, period_end
-from streamer.engine.settings import DAY, SECOND
+from streamer.engine.events import CLOSE, EARLIEST, FINISH, GOOD, LATE, LEAP, REJECTED, REWIND, emit, period_end
+from streamer.engine.settings import DAY, HOUR, SECOND
 
 CLOCK = np.dtype(
     [
@@ -20,6 +23,9 @@ CLOCK = np.dtype(
         ("time", np.int64),  # of the newest tick
         ("floor", np.int64),  # ticks before this are late
         ("interval", np.float64),  # the usual step of `time`
+        ("leapt_from", np.int64),  # the time that the last long leap passed over
+        ("leapt_to", np.int64),
+        ("support", np.int64),  # the ticks since that leap, less those that fell within it
         ("adjustment", np.float64),  # the product of the splits passed
         ("first_split", np.int64),  # the symbol's rows in the table of splits
         ("end_split", np.int64),
@@ -31,6 +37,8 @@ MOST_HELD = 2
 LEAP_INTERVALS, SHORTEST_LEAP = 10, 5 * SECOND
 FIRST_STEP = 35 * DAY  # a second tick this soon after the first confirms it: monthly data does
 LONG_WEEKEND = 4 * DAY  # a leap within this is believed when no tick will come to confirm it
+LONG_LEAP = HOUR // 2  # a shorter one is not undone: the real ticks soon catch up
+MAJORITY = 8  # ticks by which the case for or against a leap must lead
 
 
 @compiled
@@ -52,8 +60,11 @@ def keep_time(clocks: Records, held: Records, splits: Records, width: int, ticks
             if not clock.started:
                 continue
         if tick.time < clock.floor:
-            count = emit(out, count, tick, tick, LATE)
-            continue
+            clock.support -= clock.leapt_from <= tick.time < clock.leapt_to
+            if clock.support > -MAJORITY:
+                count = emit(out, count, tick, tick, LATE)
+                continue
+            count = _rewind(clock, held[lane, 0], splits, width, tick, out, count)
         if clock.held:
             confirmed = held[lane, 0].time - tick.time <= _longest_step(clock, width)
             count = _release(clock, held[lane, 0], splits, width, tick, confirmed, out, count)
@@ -73,10 +84,9 @@ def _longest_step(clock: Record, width: int) -> float:
 def _accept(clock: Record, tick: Record, splits: Records, width: int, cause: Record, out: Records, count: int) -> int:
     if tick.time < clock.floor:
         return emit(out, count, tick, cause, LATE)
+    clock.support += 1
     if tick.time > clock.time:
-        for row in range(clock.first_split, clock.end_split):
-            if clock.time < splits[row].time <= tick.time:
-                clock.adjustment *= splits[row].ratio
+        clock.adjustment *= _splits_between(clock, splits, clock.time, tick.time)
         step = min(tick.time - clock.time, _longest_step(clock, width))
         clock.interval += (step - clock.interval) / 16
         clock.time = tick.time
@@ -90,6 +100,26 @@ def _accept(clock: Record, tick: Record, splits: Records, width: int, cause: Rec
     return count
 
 
+@hot
+def _splits_between(clock: Record, splits: Records, start: int, end: int) -> float:
+    ratio = 1.0
+    for row in range(clock.first_split, clock.end_split):
+        if start < splits[row].time <= end:
+            ratio *= splits[row].ratio
+    return ratio
+
+
+@compiled
+def _rewind(clock: Record, held: Record, splits: Records, width: int, tick: Record, out: Records, count: int) -> int:
+    if clock.held:
+        count = emit(out, count, held, tick, LEAP)
+    if clock.leapt_from > EARLIEST:  # or else the lane began there, and has not passed the splits before
+        clock.adjustment /= _splits_between(clock, splits, tick.time, clock.time)
+    clock.time, clock.floor = tick.time, period_end(tick.time, width) - width
+    clock.held, clock.leapt_to, clock.support = 0, clock.leapt_from, MAJORITY
+    return emit(out, count, tick, tick, REWIND)
+
+
 @compiled
 def _release(
     clock: Record, tick: Record, splits: Records, width: int, cause: Record, believed: bool, out: Records, count: int
@@ -100,6 +130,11 @@ def _release(
     if not clock.started:
         clock.started, clock.time, clock.adjustment = 1, tick.time, 1.0
         clock.floor = period_end(tick.time, width) - width
+        clock.leapt_from, clock.leapt_to = EARLIEST, tick.time - LONG_LEAP
+    elif tick.time - clock.time > LONG_LEAP:
+        if clock.support >= MAJORITY:  # or else the last leap is still in doubt, and this one extends it
+            clock.leapt_from, clock.support = period_end(clock.time, width), 0
+        clock.leapt_to = tick.time
     return _accept(clock, tick, splits, width, cause, out, count)
 
 

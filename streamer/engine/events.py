@@ -11,11 +11,13 @@ import numpy as np
 from detectors.compiled import Record, Records, hot
 
 # An event's kind: a usable tick, a command, or why it was rejected.
-GOOD, CLOSE, SETTLE, FINISH = range(4)
-NO_PRICE, NOT_POSITIVE, BAD_SIZE, NO_SIZE, OUT_OF_RANGE, LATE, LEAP, BAD_PRINT, BAD_SYMBOL, NO_ROOM = range(4, 14)
+GOOD, CLOSE, SETTLE, FINISH, REWIND = range(5)
+NO_PRICE, NOT_POSITIVE, BAD_SIZE, NO_SIZE, OUT_OF_RANGE, LATE, LEAP, BAD_PRINT, BAD_SYMBOL, NO_ROOM = range(5, 15)
 REJECTED = NO_PRICE  # and above
 
 NO_ORIGIN = -1
+# 1860 to 2150: the widest span whose differences fit 64 bits.
+EARLIEST, LATEST = -3_471_292_800 * 10**9, 5_680_281_600 * 10**9
 
 TICK = np.dtype(
     [

@@ -14,7 +14,7 @@ import numpy as np
 
 from detectors.compiled import Floats, Record, Records, compiled, hot
 from streamer.engine.backlog import QUEUE, Pool, drop_front, push
-from streamer.engine.events import BY_TIME, CLOSE, GOOD, SETTLE, emit, empty, is_full, period_end
+from streamer.engine.events import BY_TIME, CLOSE, GOOD, REWIND, SETTLE, emit, empty, is_full, period_end
 
 SLICES = 10
 PATIENCE = 10
@@ -71,7 +71,7 @@ def join(
         event = events[row]
         slot = event.lane // width if event.lane >= 0 else ~event.lane
         if event.lane >= 0 and (row or not resumed):
-            _receive(joints[slot], members[slot, event.lane % width], pool, rule[0], event)
+            _receive(joints[slot], members[slot, event.lane % width], bars[slot], pool, rule[0], event)
         joint, basket, bar = joints[slot], members[slot], bars[slot]
         while True:
             earliest, safe, waiting = _frontier(basket, pool)
@@ -96,15 +96,31 @@ def join(
 
 
 @hot
-def _receive(joint: Record, member: Record, pool: Pool, period: int, event: Record) -> None:
+def _receive(joint: Record, member: Record, bar: Record, pool: Pool, period: int, event: Record) -> None:
     if event.ticks and (not joint.step or event.time > joint.time):
         push(pool, member, event)
     if event.kind == GOOD:
         member.heard, member.excused, member.watermark = 1, 0, event.watermark
     elif event.kind == SETTLE:
         member.excused = 1
+    elif event.kind == REWIND:
+        _rewind(joint, member, bar, pool, event.watermark)
     elif event.kind == CLOSE and member.heard:
         member.watermark = period_end(event.watermark - 1, period)
+
+
+@hot
+def _rewind(joint: Record, member: Record, bar: Record, pool: Pool, time: int) -> None:
+    """A member's clock has gone back to `time`. So does the basket's, if it had followed."""
+    member.watermark, member.excused = time, 0
+    for _ in range(member.queued):
+        piece = pool.slices[member.front]
+        drop_front(pool, member)
+        if piece.time <= time:
+            push(pool, member, piece)
+    if joint.time > time:
+        joint.time, joint.period_step, joint.closed_step = time, joint.step, joint.step
+        empty(bar)
 
 
 @hot

@@ -62,7 +62,7 @@ def measure(
         pace = paces[slot]
         elapsed = bar.time - pace.time
         is_gap = _keep_pace(pace, elapsed, elapsed if by_time else bar.silence) if pace.bars else True
-        out.stretches[row] = _stretch(pace, elapsed) if by_time and pace.bars else 1.0
+        out.stretches[row] = _stretch(pace, elapsed) if by_time and pace.bars and elapsed > 0 else 1.0
         total, moved, any_signed = 0.0, 0, False
         for member in range(closes.shape[1]):
             level = closes[row, member] if signed[slot, member] else math.log(closes[row, member])
@@ -86,6 +86,8 @@ def measure(
 def _keep_pace(pace: Record, elapsed: int, silence: int) -> bool:
     """Whether the silence was a gap."""
     pace.spacing += (elapsed - pace.spacing) / min(pace.bars, SPACING_MEMORY)
+    if elapsed < 0:  # the clock has undone a leap, and so has the line above
+        return True
     if not pace.pace or (pace.bars < _FIRST_BARS and 0 < GAP * elapsed < pace.pace):  # it began with a gap
         pace.pace = elapsed
     is_gap = silence > GAP * pace.pace

@@ -71,7 +71,8 @@ class Sampler:
 
     def screen(self, state: Sampling, ticks: Records) -> Records:
         """The ticks that are now judged, good and rejected."""
-        room = len(ticks) + min(3 * len(ticks), 3 * state.clocks.size)
+        rewinds = min(len(ticks), state.clocks.size + len(ticks) // clocks.MAJORITY)
+        room = len(ticks) + rewinds + 3 * min(len(ticks), state.clocks.size)
         timed, screened = np.empty(room, TICK), np.empty(room, TICK)
         early = state.early.reshape(-1, clocks.MOST_HELD)
         count = clocks.keep_time(state.clocks.ravel(), early, self._splits, self.period, ticks, timed)

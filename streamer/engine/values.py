@@ -9,10 +9,18 @@ from numpy.typing import NDArray
 
 from detectors.compiled import Flags, Floats, Integers, Record, Records, compiled, hot
 from streamer.engine.columns import nanoseconds_of
-from streamer.engine.events import BAD_SIZE, GOOD, NO_ORIGIN, NO_PRICE, NOT_POSITIVE, OUT_OF_RANGE, TICK
+from streamer.engine.events import (
+    BAD_SIZE,
+    EARLIEST,
+    GOOD,
+    LATEST,
+    NO_ORIGIN,
+    NO_PRICE,
+    NOT_POSITIVE,
+    OUT_OF_RANGE,
+    TICK,
+)
 
-# 1860 to 2150: the widest span whose differences fit 64 bits.
-EARLIEST, LATEST = -3_471_292_800 * 10**9, 5_680_281_600 * 10**9
 LARGEST, SMALLEST = 1e30, 1e-30  # far enough inside floating point that squares and sums stay finite
 
 _NUMBERS = ("price", "size", "bid", "ask", "bid_size", "ask_size")

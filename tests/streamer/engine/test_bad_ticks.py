@@ -51,6 +51,48 @@ def test_a_bad_tick_is_rejected_once_and_changes_no_score(row, time, price, reas
         assert output.scores.filter(stream=stream).equals(expected.scores.filter(stream=stream))
 
 
+def with_wrong_clocks(market, symbols, first, count, leaps):
+    """`count` ticks of each of `symbols`, from its `first`, are `leaps` seconds ahead, and more for each leap."""
+    place = pl.int_range(pl.len()).over("symbol") - first
+    ahead = (place * len(leaps) // count).replace_strict(dict(enumerate(leaps)), default=0)
+    return market.with_columns(
+        pl.col("time") + pl.duration(seconds=ahead * pl.col("symbol").is_in(symbols), time_unit="ns")
+    )
+
+
+@pytest.mark.parametrize("bar", ["10s", "2 ticks"])
+@pytest.mark.parametrize("symbols", [["A"], ["A", "B"]])
+@pytest.mark.parametrize(
+    ("first", "count", "leaps"),
+    [
+        (300, 2, [YEAR_2099]),
+        (300, 40, [YEAR_2099]),
+        (300, 5, [5 * 3600]),
+        (300, 4, [400 * DAY, 4000 * DAY, 9000 * DAY, YEAR_2099]),
+        (0, 6, [YEAR_2099]),
+    ],
+)
+def test_a_stream_recovers_from_a_run_of_wrong_clocks(bar, symbols, first, count, leaps):
+    market = with_wrong_clocks(merged(stormy(450), stormy(450, 1, "B")), symbols, first, count, leaps)
+    split = {"symbol": "A", "date": "2030-01-01", "ratio": 2}
+    tables = {"baskets": BASKET, "detector": {"bar": bar, "false_alarm_every": "100d"}, "market": {"splits": [split]}}
+    output = replay(market, **tables)
+    assert len(output.rejects.filter(symbol="A")) <= count + 10
+    for stream in "A", "B", "pair":
+        scores = output.scores.filter(stream=stream)
+        assert set(np.diff(seconds(scores["time"].tail(200)))) <= {5, 10}
+        assert scores["price"][-1] == pytest.approx(100, rel=0.05)
+        assert 3000 < seconds(output.alerts.filter(stream=stream)["time"])[-1] < 3300
+    assert_same(replay(*market.iter_slices(97), **tables), output)
+
+
+def test_ticks_that_are_sent_again_do_not_turn_the_clock_back():
+    days = pl.concat([steady(100), ticks(DAY + np.arange(200) * 5, walk(200))], how="diagonal")
+    output = replay(days, *[days[:-2]] * 3)
+    assert output.rejects["reason"].to_list() == ["late"] * 3 * (len(days) - 2)
+    assert output.scores.equals(replay(days).scores)
+
+
 def test_a_basket_reports_bad_ticks_when_symbols_have_no_stream():
     baskets = {"one": ["A", "B"], "two": ["B", "A"]}
     output = replay(with_bad_tick(602, 0, 104.8), baskets=baskets, streams={"each_symbol": False})
