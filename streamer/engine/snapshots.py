@@ -17,6 +17,7 @@ FORMAT = 1
 _MAGIC = b"regimed\n"
 _PREAMBLE = struct.Struct("<8sII")  # magic, format, CRC-32 of what follows
 _LENGTH = struct.Struct("<Q")
+_LEAST_ROOM, _MOST_GROWTH = 64 << 20, 50
 _WAY_OUT = "`regimed reset` starts the state afresh"
 
 
@@ -72,17 +73,19 @@ def _load(body: memoryview, tables: Mapping[str, Table[Any]]) -> dict[str, str]:
     entries = msgspec.json.decode(_expand(body[_LENGTH.size : position]).data, type=dict[str, _Entry])
     restarted: dict[str, str] = {}
     for key, entry in entries.items():
-        arrays = {}
+        blocks = {}
         for name, size in entry.sizes.items():
-            arrays[name] = _expand(body[position : position + size])
+            blocks[name] = body[position : position + size]
             position += size
         if (table := tables.get(key)) is None:
             restarted |= dict.fromkeys(entry.names, "its definition changed or is gone")
             continue
-        saved = Saved(entry.names, entry.settings, entry.own_settings, arrays)
-        if entry.layout != _layout(table) and entry.settings == table.save().settings:
+        is_wanted = entry.settings == table.save().settings
+        if is_wanted and entry.layout != _layout(table):
             raise RefusedError(f"the snapshot's {key} were saved by a release with other state; {_WAY_OUT}")
-        restarted |= table.load(saved)
+        sizes = table.sizes(len(entry.names))
+        arrays = {name: _expand(block, sizes.get(name)) for name, block in blocks.items() if is_wanted}
+        restarted |= table.load(Saved(entry.names, entry.settings, entry.own_settings, arrays))
     return restarted
 
 
@@ -94,5 +97,7 @@ def _compress(array: np.typing.NDArray[Any]) -> bytes:
     return bytes(cramjam.zstd.compress(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, level=1))
 
 
-def _expand(block: memoryview) -> np.typing.NDArray[np.uint8]:
-    return np.frombuffer(memoryview(cramjam.zstd.decompress(block)), np.uint8)
+def _expand(block: memoryview, size: int | None = None) -> np.typing.NDArray[np.uint8]:
+    """Fails if there is more than `size`. Without one, the block is no run of zeros and cannot grow as they do."""
+    room = np.empty(_LEAST_ROOM + _MOST_GROWTH * len(block) if size is None else size, np.uint8)
+    return room[: cramjam.zstd.decompress_into(block, room.data)]

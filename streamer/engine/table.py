@@ -1,6 +1,7 @@
 """The state of many streams: arrays with a slot for each, in which all zeros is a new stream."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -100,6 +101,10 @@ class Table(Generic[State]):
     def layout(self) -> str:
         """What saved bytes must agree with to be read as this state."""
         return str([(key, array.dtype.descr, array.shape[1:]) for key, array in _arrays(self.state)])
+
+    def sizes(self, slots: int) -> dict[str, int]:
+        """The bytes of each array, for that many streams."""
+        return {key: slots * array.itemsize * math.prod(array.shape[1:]) for key, array in _arrays(self.state)}
 
     def _grow(self, capacity: int) -> None:
         larger, size = self._blank(capacity), len(self._names)

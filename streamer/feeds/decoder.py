@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress, count
 from typing import get_args
 
 import msgspec
@@ -120,8 +121,10 @@ def recognise(messages: Sequence[bytes | None]) -> Preset | None:
 
 def decode_lines(decoder: Decoder, lines: Sequence[bytes | None], first: int = 1, topic: str = "") -> Decoded:
     """Decode messages that did not come through Kafka, and so have no key or timestamp."""
-    nothing = [None] * len(lines)
-    return decoder.decode(lines, nothing, topic, nothing, range(first, first + len(lines)))
+    filled = list(filter(None, lines))  # an empty line would cost the parser an exception
+    origins, nothing = list(compress(count(first), lines)), [None] * len(filled)
+    ticks, rejects, skipped = decoder.decode(filled, nothing, topic, nothing, origins)
+    return Decoded(ticks, rejects, skipped + len(lines) - len(filled))
 
 
 def _column(path: str) -> str:

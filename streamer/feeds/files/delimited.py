@@ -35,7 +35,11 @@ def from_delimited(path: Path, start: str) -> Table:
     present = [separator for separator in _SEPARATORS if any(separator in line for line in lines)] or [","]
     tables = {separator: [_cells(line, separator) for line in lines] for separator in present}
     separator = max(tables, key=lambda separator: _fit(tables[separator]))
-    header = _find_header(tables[separator])
+    rows = tables[separator]
+    if not _fit(rows)[0] and max(line.count(" ") for line in lines) <= MAX_COLUMNS:
+        spaced = [_cells(line.strip(), " ") for line in lines]
+        separator, rows = (" ", spaced) if _fit(spaced)[0] else (separator, rows)
+    header = _find_header(rows)
     return Table(header.names, lambda wanted: _pieces(path, separator, header, wanted), separator)
 
 
@@ -88,7 +92,7 @@ def _pieces(path: Path, separator: str, header: _Header, wanted: Sequence[int]) 
     for block, done in _whole_rows(blocks(path, header.lines)):
         if len(wanted) > 4 and block.count("\n") * len(wanted) > _MAX_CELLS:
             raise RefusedError(f"from row {first:,} on, its rows have far fewer cells than its header")
-        cells = _cut(block, separator, width, wanted)
+        cells = _cut(_single_spaced(block) if separator == " " else block, separator, width, wanted)
         origins = pl.int_range(first, first + cells.height, eager=True)
         first += cells.height
         # A cell past the header's last means that the others may have moved, as with an unquoted 1,234.5.
@@ -97,6 +101,11 @@ def _pieces(path: Path, separator: str, header: _Header, wanted: Sequence[int]) 
         if rejects.height:
             cells, origins = cells.filter(~too_long), origins.filter(~too_long)
         yield Piece([cells[str(position)] for position in wanted], origins, done, rejects)
+
+
+def _single_spaced(block: str) -> str:
+    """Columns that are lined up with spaces have runs of them."""
+    return str(pl.Series([block]).str.replace_all(" +", " ").str.replace_all("(?m)^ ", "").item())
 
 
 def _whole_rows(runs: Iterator[tuple[str, float]]) -> Iterator[tuple[str, float]]:

@@ -49,6 +49,7 @@ class _Finder:
         meanings = by_meaning(names)
         if len(names) > 3 and not meanings.keys() & {"price", "adjusted", "ask", "size"}:
             taken |= {at for at in range(1, len(names)) if names[at] in TICKERS_TOO and self._has_fractions(at)}
+        taken |= {at for at in meanings.get("symbol", ()) if self._is_numeric(at) and self._has_fractions(at)}  # COIN
         free = {meaning: [at for at in found if at not in taken] for meaning, found in meanings.items()}
         self.found = {meaning: positions for meaning, positions in free.items() if positions} | self.chosen
 
@@ -81,7 +82,7 @@ class _Finder:
             fields |= {name: self.found[name][0] for name in _OPTION if name in self.found}
         elif "underlying" in self.found and not self._is_numeric(self.found["underlying"][0]):
             fields.setdefault("symbol", self.found["underlying"][0])
-        if (price := self._price(fields)) is not None:
+        if (price := self._price(fields)) is not None and not self._is_placeholder(price, fields):
             fields["price"] = price
         if fields.keys() & {"price", "iv"} or fields.keys() >= {"bid", "ask"} or self.chosen.keys() & PRICES:
             return {None: fields}
@@ -105,6 +106,12 @@ class _Finder:
         clock = {name: at for name, at in clock.items() if name in self.chosen or not self._counts_rows(at)}
         if len(clock) == 2 and not self._is_time_of_day(clock["time"]):
             del clock["time" if self.chosen.keys() & {"date", "time"} == {"date"} else "date"]
+        if (
+            "date" in clock
+            and "month" in map(plain, self.names)
+            and _most(self._text(clock["date"]).str.len_chars() < 3)
+        ):
+            raise RefusedError("its day and month are in separate columns. Join them in one column of dates")
         if len(self.found.get("time", ())) > 1 and "time" in clock:
             self.notes.append(f"the time is {self.names[clock['time']]!r}; choose another with --column time=NAME")
         if clock:
@@ -129,6 +136,12 @@ class _Finder:
         if len(prices := self.found.get("price", [])) > 1:
             raise self._which("price", prices)
         return next(iter(prices or (self.found.get("mid", []) if "bid" not in fields else [])), None)
+
+    def _is_placeholder(self, price: int, fields: Fields) -> bool:
+        """Exports of quotes, such as MetaTrader's, write 0 for the last trade in a market that reports none."""
+        if not fields.keys() >= {"bid", "ask"} or "expiry" in fields or "price" in self.chosen:
+            return False
+        return self.cells[price].cast(pl.String).str.contains(r"^0([.,]0*)?$").fill_null(False).all()
 
     def _wide(self, positions: list[int]) -> dict[str | None, Fields]:
         series: dict[str | None, Fields] = {}
@@ -191,7 +204,7 @@ class _Finder:
             return (
                 position == 0
                 and len(text) > 0
-                and _most(text.str.contains(r"^((19|20)\d\d[01]\d[0-3]\d|1\d{9}(\d{3})*(\.\d+)?)$"))
+                and _most(text.str.contains(r"^((19|20)\d\d[01]\d[0-3]\d( \d+)?|1\d{9}(\d{3})*(\.\d+)?)$"))
             )
         return _most(parse_times(text, order="dmy").is_not_null() | parse_times(text, order="mdy").is_not_null())
 

@@ -70,7 +70,7 @@ def read_files(
                 reading._add(decoded, rows, number, path.name)
                 progress((number + done) / len(paths))
         except (RefusedError, *_UNREADABLE) as error:
-            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
             raise RefusedError(f"{path}: {cause}") from None
         for note in source.notes:
             reading.summary.notes.setdefault(note, []).append(path.name)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
+import polars.selectors as cs
 
 from streamer.errors import RefusedError
 from streamer.feeds.decoded import NO_REJECTS
@@ -18,7 +19,9 @@ from streamer.feeds.decoded import NO_REJECTS
 BLOCK = 4 * 2**20  # characters of text read at once, and the longest line
 MAX_COLUMNS = 20_000
 
+_PARTS = 16
 _PIECE_CELLS = 1_000_000
+_LONGEST_CELL = 256  # more than a symbol may have. Parquet stores a repeated text once, however large
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
 
 
@@ -59,16 +62,27 @@ def blocks(path: Path, skip_lines: int = 0) -> Iterator[tuple[str, float]]:
     with open_text(path) as (text, done):
         for _ in range(skip_lines):
             text.readline(BLOCK)
-        while block := text.read(BLOCK):
+        while block := _read_block(text):
             rest = text.readline(BLOCK)
             if len(rest) == BLOCK:
                 raise RefusedError(f"it has a line of more than {BLOCK:,} characters")
             yield block + rest, done()
 
 
+def _read_block(text: Any) -> str:
+    """A row costs memory however short it is, so a block of very short lines ends early."""
+    parts, lines = list[str](), 0
+    while len(parts) < _PARTS and lines < BLOCK // _PARTS and (part := text.read(BLOCK // _PARTS + 1)):
+        parts.append(part)
+        lines += part.count("\n")
+    return "".join(parts)
+
+
 def from_frame(frame: pl.LazyFrame) -> Table:
     """Parquet, Arrow, or anything else that polars can scan."""
     names = frame.collect_schema().names()
+    labels = cs.categorical() | cs.enum()
+    frame = frame.with_columns(cs.string().str.head(_LONGEST_CELL), labels.cat.slice(0, _LONGEST_CELL))
 
     def pieces(wanted: Sequence[int]) -> Iterator[Piece]:
         total, first = frame.select(pl.len()).collect().item(), 1

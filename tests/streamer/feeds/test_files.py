@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
+import os
 import re
 import subprocess
 import sys
@@ -61,6 +62,8 @@ ONE_SYMBOL = {
     "american": 'Date,Close/Last,Volume\n01/15/2024,"$1,236.25",1.2M\n01/12/2024,"$1,234.50",N/A\n',
     "titled": "Prices of X,,\nExported,2024-02-01,\n,,\nDate,Open,Close\n12-Jan-24,1,1234.5\n15-Jan-24,1,1236.25\n",
     "tabs": "<DATE>\t<CLOSE>\n20240112\t1 234,5\n20240115\t1 236,25\n",
+    "spaces": "      date    close\n2024-01-12   1234.5 \n2024-01-15  1236.25\n",
+    "packed, no header": "20240112 000000;1234.5\n20240115 000000;1236.25\n",
     "day numbers": "Date,Price (USD)\n45303,1234.5\n45306,1236.25\n",
     "initials": "t,o,h,l,c,v\n1705017600000,1,1,1,1234.5,5\n1705276800000,1,1,1,1236.25,5\n",
     "no header": "2024-01-12,1234.5\n2024-01-15,1236.25\n",
@@ -205,6 +208,20 @@ def test_wide_tables_have_holes_and_tickers_that_look_like_names(read):
     assert chosen.summary.symbols == {"A", "C"}
 
 
+def test_a_column_of_prices_names_no_symbols_whatever_it_is_called(read):
+    assert prices(read("Date,COIN,stock\n2024-01-12,1.5,20.5\n")) == [(FIRST, "COIN", 1.5), (FIRST, "stock", 20.5)]
+
+
+def test_a_last_price_that_is_always_zero_gives_way_to_the_quotes(read):
+    ticks = read("time,bid,ask,last\n2024-01-12,1.5,1.6,0.0\n2024-01-15,1.6,1.7,0.0\n").frame()
+    assert ("price" in ticks.columns, ticks["bid"].to_list()) == (False, [1.5, 1.6])
+
+
+def test_a_day_of_the_month_is_not_taken_for_the_date(read):
+    with pytest.raises(RefusedError, match="separate columns"):
+        read("year,month,day,close\n2024,1,31,1.5\n2024,2,1,1.6\n")
+
+
 def test_the_summary_accounts_for_every_row(read):
     rows = ["2024-01-12,NA,1", "", "soon,A,1", "2024-01-12,A,dear", "2024-01-12,A,null", "2024-01-12,,1"]
     reading = read(
@@ -332,7 +349,8 @@ def test_junk_gives_sound_ticks_or_a_refusal(read, text, edits):
 
 
 PEAK_MEMORY = """
-import re, sys
+import re, resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 from streamer.errors import RefusedError
 from streamer.feeds.files.reader import read_files
 for path in sys.argv[1:]:
@@ -345,7 +363,9 @@ for path in sys.argv[1:]:
 
 
 def outcomes_and_megabytes(paths):
-    output = subprocess.run([sys.executable, "-c", PEAK_MEMORY, *paths], capture_output=True, text=True, check=True)
+    """Under a cap of 1 GiB. Each thread's stack counts towards it, so there are few."""
+    command, threads = [sys.executable, "-c", PEAK_MEMORY, *paths], {"POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "1"}
+    output = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | threads)
     return [(outcome, int(peak) / 1024) for outcome, peak in re.findall(r"(\w+) (\d+)", output.stdout)]
 
 
@@ -361,9 +381,19 @@ def test_oversized_input_is_refused_in_little_memory(tmp_path):
     }
     for name, content in bombs.items():
         (tmp_path / name).write_bytes(content)
+    for kind in pl.String, pl.Categorical:  # 2 GB of text in a few kilobytes
+        bombs[kind] = pl.select(time=pl.int_range(20_000), symbol=pl.lit("x" * 10**5, kind), price=1.5)
+        bombs[kind].write_parquet(tmp_path / str(kind))
     outcomes = outcomes_and_megabytes(tmp_path.iterdir())
     assert [outcome for outcome, _ in outcomes] == ["refused"] * len(bombs)
     assert outcomes[-1][1] < 400
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_millions_of_empty_lines_take_little_memory(tmp_path):
+    for name, start in ("csv", "time,price\n2024-01-12,1.5"), ("json", '{"time": 1, "symbol": "A", "price": 1.5}'):
+        (tmp_path / name).write_text(start + "\n" * 5_000_000)
+    assert [(ticks, peak < 400) for ticks, peak in outcomes_and_megabytes(tmp_path.iterdir())] == [("1", True)] * 2
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
