@@ -12,8 +12,9 @@ from detectors.compiled import Integers
 from streamer.config import Config
 from streamer.engine import events
 from streamer.engine.prices import Beliefs, Prices
+from streamer.engine.returns import GAP
 from streamer.engine.routing import route, within_hours
-from streamer.engine.settings import EngineSettings
+from streamer.engine.settings import DAY, SECOND, Bar, EngineSettings
 from streamer.errors import RefusedError
 from streamer.feeds.files.reader import read_files
 from streamer.feeds.settings import FileOptions
@@ -33,7 +34,7 @@ class References(TypedDict):
 
 def load_references(config: Config) -> References:
     beliefs = {name: _belief(name, path, config) for name, path in config.beliefs.items()}
-    return {"beliefs": beliefs, "hours": trading_hours(config.market.calendar) if config.market.calendar else None}
+    return {"beliefs": beliefs, "hours": trading_hours(config)}
 
 
 def returns_of(
@@ -43,8 +44,7 @@ def returns_of(
 
     Ticks that the engine sets aside are counted in `rejected`, by what is wrong with them.
     """
-    if config.market.calendar:
-        hours = trading_hours(config.market.calendar)
+    if (hours := trading_hours(config)) is not None:
         batches = (within_hours(ticks, hours) for ticks in batches)
     prices = Prices(config, {})
     steps = [step for routed in batches for step in prices.process(routed)]
@@ -59,8 +59,10 @@ def returns_of(
     return pl.concat(frames) if frames else pl.DataFrame(schema={"stream": str, "time": TIME, "returns": list[float]})
 
 
-def trading_hours(calendar: str) -> Integers:
+def trading_hours(config: EngineSettings) -> Integers | None:
     """For `within_hours`. Outside the calendar's years the exchange counts as open."""
+    if not (calendar := config.market.calendar):
+        return None
     try:
         import exchange_calendars
     except ImportError:
@@ -70,9 +72,18 @@ def trading_hours(calendar: str) -> Integers:
     kind = type(exchange_calendars.get_calendar(calendar))
     first, last = (np.datetime64(day) for day in CALENDAR_YEARS)
     start, end = max(kind.bound_min() or first, first), min(kind.bound_max() or last, last)
-    schedule = exchange_calendars.get_calendar(calendar, start=start, end=end).schedule
-    edges = np.column_stack([schedule[name].to_numpy("datetime64[ns]") for name in _EDGES]).ravel()
-    return np.asarray(edges[~np.isnat(edges)].view(np.int64)[1:-1])
+    exchange = exchange_calendars.get_calendar(calendar, start=start, end=end)
+    edges = np.column_stack([exchange.schedule[name].to_numpy("datetime64[ns]") for name in _EDGES]).ravel()
+    edges = edges[~np.isnat(edges)].view(np.int64)
+    if config.detector.bar.by != "time" or config.detector.bar.size < DAY:
+        return np.asarray(edges[1:-1])
+
+    # Daily data is stamped at the close or at midnight, so those instants of a trading day count as open too.
+    midnight = exchange.sessions.tz_localize(exchange.tz, ambiguous=True, nonexistent="shift_forward")
+    stamps = [times.to_numpy("datetime64[ns]") for times in (exchange.closes, exchange.sessions, midnight)]
+    instants = np.unique(stamps).view(np.int64)
+    instants = instants[edges.searchsorted(instants, "right") % 2 == 0]
+    return np.sort(np.concatenate([edges, instants, instants + 1]))[1:-1]
 
 
 def _belief(name: str, path: Path, config: Config) -> pl.DataFrame:
@@ -89,6 +100,20 @@ def _belief(name: str, path: Path, config: Config) -> pl.DataFrame:
             f"setting beliefs.{name}: {path} gives {bars.height} returns at this detector.bar, "
             f"and a belief needs {FEWEST_BELIEF_BARS}"
         )
+    _refuse_coarser_bars(name, path, bars, config.detector.bar)
     table = bars.with_columns(repeat=pl.int_range(pl.len()).over("stream", "time")).sort("time", maintain_order=True)
     table = table.select("stream", "returns", **{"": pl.struct("time", "repeat").rank("dense")})
     return table.pivot("stream", index="", values="returns").drop("")
+
+
+def _refuse_coarser_bars(name: str, path: Path, bars: pl.DataFrame, bar: Bar) -> None:
+    """Beside daily returns, those of 10 seconds would always resemble the calmest period."""
+    step = bars.select(pl.col("time").to_physical().diff().over("stream").median()).item() or 0
+    if bar.by == "time" and step > GAP * bar.size:
+        units = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+        unit = next(unit for unit, seconds in units.items() if step >= seconds * SECOND)
+        usual = f"{round(step / SECOND / units[unit])}{unit}"
+        raise RefusedError(
+            f"setting beliefs.{name}: {path} has a price about every {usual}, so its returns cannot be compared with "
+            f'those of shorter bars. Bring finer prices, or set detector.bar = "{usual}"'
+        )

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detectors import RegimeDetector
+from streamer.errors import RefusedError
 from streamer.records import SCHEMAS
 from tests.streamer.engine.markets import merged, replay, seconds, steady, stormy, ticks, walk
 
@@ -100,3 +101,11 @@ def test_scores_name_the_belief_that_they_resemble(tmp_path):
     for stream in "A", "C", "known":
         assert scores.filter(stream=stream)["resembles"].gather([390, 590]).to_list() == ["calm", "wild"]
     assert scores.filter(stream="other")["resembles"].is_null().all()
+
+
+def test_a_belief_of_longer_bars_is_refused_with_the_bar_that_fits(tmp_path):
+    ticks(np.arange(100) * 86_400, walk(100)).drop("origin").write_parquet(tmp_path / "daily.parquet")
+    beliefs = {"calm": tmp_path / "daily.parquet"}
+    with pytest.raises(RefusedError, match=r'beliefs\.calm.*detector\.bar = "1d"'):
+        replay(steady(5), beliefs=beliefs)
+    assert replay(steady(5), beliefs=beliefs, detector={"bar": "1d"}).scores.height == 1

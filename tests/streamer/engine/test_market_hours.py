@@ -94,6 +94,16 @@ def test_a_calendar_keeps_only_the_exchange_s_hours():
     assert desk.engine.outside_hours == len(market) - len(local)
 
 
+@pytest.mark.parametrize(
+    ("calendar", "zone", "hour"),
+    [("XNYS", "UTC", 0), ("XNYS", "America/New_York", 0), ("XNYS", "America/New_York", 16), ("XASX", "UTC", 0)],
+)
+def test_a_calendar_keeps_daily_data_of_trading_days(calendar, zone, hour):
+    stamps = [datetime(2024, 3, day, hour, tzinfo=ZoneInfo(zone)).timestamp() for day in range(26, 31)]  # to Easter
+    scores = replay(ticks(stamps, walk(5), start=0), market={"calendar": calendar}, detector={"bar": "1d"}).scores
+    assert scores["time"].dt.day().to_list() == [27, 28, 29]  # the bars' ends
+
+
 def test_an_unknown_calendar_is_refused():
     with pytest.raises(RefusedError, match=r"market\.calendar.*XNYS"):
         Desk(market={"calendar": "Wall Street"})
