@@ -86,6 +86,8 @@ class RollingSignature:
 
     def update_many(self, points: ArrayLike) -> Floats:
         """Take (points, channels) and return the window's signature after each."""
+        if np.shape(points) == (0, len(self._last)):  # a poll that brought nothing
+            return np.empty((0, self._starts[-1]))
         points = as_paths(points, "points")
         if points.shape[1:] != self._last.shape:
             raise ValueError(f"points must have shape (points, {len(self._last)}), not {points.shape}")

@@ -59,3 +59,10 @@ def test_a_bad_point_is_refused_and_changes_nothing():
         with pytest.raises(ValueError, match=message):
             rolling.update(point)
     assert_array_equal(rolling.update([3, 2]), [2, 1])
+
+
+def test_an_empty_batch_gives_no_rows_and_changes_nothing():
+    stream = RollingSignature(channels=1, window=3, depth=2)
+    stream.update([1])
+    assert stream.update_many(np.empty((0, 1))).shape == (0, 2)
+    assert stream.update([3]).tolist() == [2, 2]
