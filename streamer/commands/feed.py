@@ -37,6 +37,8 @@ def feed(
     if bool(files) == simulate:
         raise RefusedError("name some files, or give --simulate")
     settings = load_config(config)
+    if settings.messages.preset != "native" or settings.messages.mapping:
+        typer.echo("Note: feed writes native messages, and [messages] tells the daemon to expect others.", err=True)
     if files:
         reading = read_files(files, options, settings.messages)
         for line in reading.summary.lines():
