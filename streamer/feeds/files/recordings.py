@@ -49,7 +49,9 @@ def from_json(path: Path, messages: MessageSettings, options: FileOptions) -> Re
     if preset and not (preset == "native" and is_table):
         return Recording(path, MessageSettings(preset=preset), [f"read as {preset} messages"] * (preset != "native"))
     if not names:
-        raise RefusedError("it starts like JSON, but its lines are not objects. Describe them in [messages.mapping]")
+        raise RefusedError(
+            "it starts like JSON, but fits no preset and is no table. Describe its lines in [messages.mapping]"
+        )
     if len(names) > MAX_KEYS:
         raise RefusedError(f"its objects have {len(names):,} keys, and the limit is {MAX_KEYS:,}. Write it as CSV")
     return Table(names, lambda wanted: _pieces(path, [names[position] for position in wanted]))

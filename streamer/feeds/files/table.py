@@ -83,6 +83,9 @@ def from_frame(frame: pl.LazyFrame) -> Table:
     names = frame.collect_schema().names()
     labels = cs.categorical() | cs.enum()
     frame = frame.with_columns(cs.string().str.head(_LONGEST_CELL), labels.cat.slice(0, _LONGEST_CELL))
+    # A time of day comes as a time, whose plain cast to text would drop the fraction, or as a span since midnight.
+    frame = frame.with_columns(cs.duration().dt.total_nanoseconds().cast(pl.Time, strict=False))
+    frame = frame.with_columns(cs.time().dt.to_string("%H:%M:%S%.f"))
 
     def pieces(wanted: Sequence[int]) -> Iterator[Piece]:
         total, first = frame.select(pl.len()).collect().item(), 1

@@ -217,6 +217,12 @@ def test_a_last_price_that_is_always_zero_gives_way_to_the_quotes(read):
     assert ("price" in ticks.columns, ticks["bid"].to_list()) == (False, [1.5, 1.6])
 
 
+@pytest.mark.parametrize("clock", [time(9, 30, 0, 125_000), timedelta(hours=9.5, milliseconds=125)])
+def test_a_typed_time_of_day_keeps_its_fraction(read, clock):
+    reading = read(pl.DataFrame({"date": [FIRST.date()], "time": [clock], "price": [1.5]}))
+    assert prices(reading) == [(FIRST + timedelta(hours=9.5, milliseconds=125), "X", 1.5)]
+
+
 def test_a_day_of_the_month_is_not_taken_for_the_date(read):
     with pytest.raises(RefusedError, match="separate columns"):
         read("year,month,day,close\n2024,1,31,1.5\n2024,2,1,1.6\n")
