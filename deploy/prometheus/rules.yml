@@ -12,17 +12,24 @@ groups:
             or time() - last_over_time(regimed_last_alert_timestamp_seconds[5m]) < 300
           )
 
+      # Its time tells a shift from the last one of its stream and cause. Without the label `published`, Alertmanager
+      # takes it for an alert that it has already sent, for as long as any other stream's keeps their group alive.
+      - record: stream:regimed_shifted_at:5m
+        expr: |
+          max by (stream, cause, severity) (last_over_time(regimed_last_alert_timestamp_seconds[5m]))
+          and stream:regimed_shifted:5m
+
       - alert: RegimeShift
-        expr: stream:regimed_shifted:5m{severity="major"}
-        labels: {kind: market, severity: critical}
+        expr: stream:regimed_shifted_at:5m{severity="major"}
+        labels: {kind: market, severity: critical, published: "{{ $value | humanizeTimestamp }}"}
         annotations:
           summary: "{{ $labels.stream }} changed regime: {{ $labels.cause }}"
           description: A major change. The live page and the alerts topic say since when, and from what to what.
           runbook: docs/runbook.md#regimeshift
 
       - alert: MinorRegimeShift
-        expr: stream:regimed_shifted:5m{severity="minor"}
-        labels: {kind: market, severity: info}
+        expr: stream:regimed_shifted_at:5m{severity="minor"}
+        labels: {kind: market, severity: info, published: "{{ $value | humanizeTimestamp }}"}
         annotations:
           summary: "{{ $labels.stream }} changed a little: {{ $labels.cause }}"
           description: A minor change. The live page and the alerts topic say since when, and from what to what.

@@ -6,18 +6,32 @@ tests:
     interval: 1m
     input_series:
       - {series: 'regimed_alerts_total{stream="A", cause="drift", severity="major"}', values: 1x9 2x20}
+      - {series: 'regimed_last_alert_timestamp_seconds{stream="A", cause="drift", severity="major"}', values: 0x9 590x20}
     alert_rule_test:
       - {eval_time: 9m, alertname: RegimeShift}
       - eval_time: 10m
         alertname: RegimeShift
         exp_alerts: &shift
-          - exp_labels: {kind: market, severity: critical, stream: A, cause: drift}
-            exp_annotations:
+          - exp_labels: {kind: market, severity: critical, stream: A, cause: drift, published: 1970-01-01 00:09:50 +0000 UTC}
+            exp_annotations: &major
               summary: "A changed regime: drift"
               description: A major change. The live page and the alerts topic say since when, and from what to what.
               runbook: docs/runbook.md#regimeshift
       - {eval_time: 10m, alertname: MinorRegimeShift}
       - {eval_time: 16m, alertname: RegimeShift}
+
+  - name: a second shift is an alert of its own, which Alertmanager will not take for a repeat
+    interval: 1m
+    input_series:
+      - {series: 'regimed_alerts_total{stream="A", cause="drift", severity="major"}', values: _x10 1 1 2}
+      - {series: 'regimed_last_alert_timestamp_seconds{stream="A", cause="drift", severity="major"}', values: _x10 590 590 700}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: RegimeShift, exp_alerts: *shift}
+      - eval_time: 12m
+        alertname: RegimeShift
+        exp_alerts:
+          - exp_labels: {kind: market, severity: critical, stream: A, cause: drift, published: 1970-01-01 00:11:40 +0000 UTC}
+            exp_annotations: *major
 
   - name: the first shift of a new stream fires
     interval: 1m
@@ -32,7 +46,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'regimed_alerts_total{stream="A", cause="drift", severity="major"}', values: 1x9 stale 1x9}
-      - {series: 'regimed_last_alert_timestamp_seconds{stream="A", cause="drift", severity="major"}', values: 0x9 stale 650x9}
+      - {series: 'regimed_last_alert_timestamp_seconds{stream="A", cause="drift", severity="major"}', values: 0x9 stale 590x9}
     alert_rule_test:
       - {eval_time: 9m, alertname: RegimeShift}
       - {eval_time: 11m, alertname: RegimeShift, exp_alerts: *shift}
@@ -50,12 +64,13 @@ tests:
     interval: 1m
     input_series:
       - {series: 'regimed_alerts_total{stream="A", cause="shape", severity="minor"}', values: 1 2}
+      - {series: 'regimed_last_alert_timestamp_seconds{stream="A", cause="shape", severity="minor"}', values: 0 50}
     alert_rule_test:
       - {eval_time: 1m, alertname: RegimeShift}
       - eval_time: 1m
         alertname: MinorRegimeShift
         exp_alerts:
-          - exp_labels: {kind: market, severity: info, stream: A, cause: shape}
+          - exp_labels: {kind: market, severity: info, stream: A, cause: shape, published: 1970-01-01 00:00:50 +0000 UTC}
             exp_annotations:
               summary: "A changed a little: shape"
               description: A minor change. The live page and the alerts topic say since when, and from what to what.

@@ -33,7 +33,7 @@ def test_the_rules_pass_their_unit_tests():
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule["alert"])
 def test_each_rule_is_described_tested_and_in_the_runbook(rule):
-    assert rule["labels"].keys() == {"kind", "severity"}
+    assert rule["labels"].keys() >= {"kind", "severity"}
     assert rule["annotations"].keys() == {"summary", "description", "runbook"}
     assert rule["annotations"]["runbook"] == f"docs/runbook.md#{rule['alert'].lower()}"
     assert f"### {rule['alert']}\n" in (DEPLOY.parent / "docs/runbook.md").read_text("utf-8")
