@@ -1,5 +1,7 @@
 """The `regimed` command."""
 
+import inspect
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -18,9 +20,15 @@ from streamer.errors import RefusedError
 from streamer.watch.terminal import plain
 
 # Tracebacks stay plain: typer's own would print local variables, which can hold secrets.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for command in (demo, replay, run, feed, tail, check, reset, compare):
-    app.command()(command)
+    app.command(short_help=inspect.getdoc(command))(command)  # whole, where the list would cut it to one line
 
 
 def _print_version(asked: bool) -> None:
@@ -33,10 +41,16 @@ def _print_version(asked: bool) -> None:
 def regimed(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Tells a trading or risk desk when a market has changed regime."""
+    """
+    Tells a trading or risk desk when a market has changed regime.
+
+    Start with `regimed demo`, or with `regimed replay prices.csv --out results`.
+    """
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="regimed")
     except RefusedError as refusal:

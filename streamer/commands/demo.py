@@ -7,7 +7,9 @@ import typer
 
 
 def demo(
-    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after the market has run this long.")] = None,
+    seconds: Annotated[
+        float | None, typer.Option(min=0, metavar="N", help="Stop after the market has run this long.")
+    ] = None,
 ) -> None:
     """Watch a simulated market with scripted changes. Needs no broker."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save, and a compilation would delay Ctrl-C

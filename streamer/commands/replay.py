@@ -1,5 +1,6 @@
 """`regimed replay`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,7 @@ def replay(
     options: FileOptions,
     config: ConfigFile = None,
     bar: Annotated[
-        str | None, typer.Option(metavar="SIZE", help='Such as 10s, 1d, "500 ticks" or "1000 volume".')
+        str | None, typer.Option(metavar="SIZE", help='Such as 10s (the default), 1d, "500 ticks" or "1000 volume".')
     ] = None,
     basket: Annotated[bool, typer.Option("--basket", help="Join all the symbols in one stream.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the records and report.html here.")] = None,
@@ -27,4 +28,5 @@ def replay(
 
     from streamer.watch.replay import replay_files
 
+    out = out and Path(os.path.expanduser(out))  # noqa: PTH111 (Path's own raises on a name such as ~draft)
     replay_files(files, options, settings, basket, out)

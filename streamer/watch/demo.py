@@ -24,7 +24,8 @@ from streamer.watch.vitals import Vitals
 
 _BARS_A_STEP, _STEP_SECONDS = 5, 0.25
 _OPENING_BARS = 440  # a little past the first scripted change
-_FALSE_ALARM_EVERY = 100_000  # bars: the default would give one every 23 seconds, with 11 streams at this speed
+# The default budget would give a false alarm every 23 seconds, with 11 streams at this speed.
+DETECTOR = {"bar": Market.bar, "liquidity": True, "false_alarm_every": 100_000}
 
 
 def run_demo(seconds: float | None) -> None:
@@ -38,13 +39,14 @@ class _Demo:
         self.printed: set[str] = set()
 
     async def run(self, seconds: float) -> None:
-        detector = {"bar": self.market.bar, "liquidity": True, "false_alarm_every": _FALSE_ALARM_EVERY}
-        plain = load_config(detector=detector, market={"time_of_day": False})
-        config = load_config(detector=detector, baskets=self.market.baskets, forecasts={"streams": ["*"]})
+        # Not `load_config`: variables that were set for a real feed would spoil the script.
+        plain = Config.model_validate({"detector": DETECTOR, "market": {"time_of_day": False}})
+        parts = {"baskets": self.market.baskets, "forecasts": {"streams": ["*"]}}
+        config = Config.model_validate({"detector": DETECTOR} | parts)
         async with AsyncExitStack() as stack:
             title = "a simulated market, at 200 times its speed"
             try:
-                url = await stack.enter_async_context(serve(self.board, self.vitals, config.http, title))
+                url = await stack.enter_async_context(serve(self.board, self.vitals, load_config().http, title))
             except RefusedError:
                 url = await stack.enter_async_context(serve(self.board, self.vitals, config.http.on_port(0), title))
             self.console.print(f"Live page: {url}  (Ctrl-C stops)", style="bold", markup=False)

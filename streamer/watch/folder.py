@@ -14,6 +14,7 @@ from streamer.watch.history import Whole
 from streamer.watch.views import report
 
 _TABLES = ("scores", "surfaces", "forecasts")
+_FILES = (*(f"{kind}.parquet" for kind in _TABLES), "alerts.jsonl", "report.html")
 _PART_ROWS = 200_000
 
 
@@ -41,7 +42,7 @@ class Folder:
             self._write_part(kind)
             pl.scan_parquet(self._parts[kind], glob=False).sink_parquet(self._scratch / f"{kind}.parquet")
         (self._scratch / "report.html").write_text(report(self._board, title, summary), "utf-8")
-        for name in (*(f"{kind}.parquet" for kind in _TABLES), "alerts.jsonl", "report.html"):
+        for name in _FILES:
             (self._scratch / name).replace(self._out / name)
 
     def _write_part(self, kind: str) -> None:
@@ -52,12 +53,23 @@ class Folder:
 
 
 @contextmanager
-def open_folder(out: Path) -> Iterator[Folder]:
+def open_folder(out: Path, inputs: list[Path]) -> Iterator[Folder]:
     try:
+        _check_room(out, inputs)
         out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".replay-", dir=out) as scratch:
             yield Folder(out, Path(scratch))
-    except BrokenPipeError:  # of the terminal, not the folder
-        raise
     except OSError as error:
         raise RefusedError(f"--out: cannot write in {out}: {error.strerror or error}") from None
+
+
+def _check_room(out: Path, inputs: list[Path]) -> None:
+    if any("\udc80" <= letter <= "\udcff" for letter in str(out)):  # polars cannot open such a path
+        raise RefusedError(f"--out: {out} is not text in this locale; name another folder")
+    if out.is_file():
+        raise RefusedError(f"--out: {out} is a file; name a folder")
+    for target in (out / name for name in _FILES):
+        if target.is_dir():
+            raise RefusedError(f"--out: {target} is a folder, where a file must go")
+        if target.exists() and any(each.exists() and each.samefile(target) for each in inputs):
+            raise RefusedError(f"--out: the results would replace the input {target}; name another folder")

@@ -7,11 +7,16 @@ from rich.text import Text
 from streamer.watch.terminal import plain
 
 _STYLES = {"major": "bold red", "minor": "yellow"}
+# The message of a daily stream ends in a bare date. Its bar is then named as there: by the day that it covers.
+_WHEN = (
+    pl.when(pl.col("message").str.contains(r"\d-\d\d$"))
+    .then(pl.col("time").dt.offset_by("-1us").dt.to_string("%Y-%m-%d"))
+    .otherwise(pl.col("time").dt.to_string("%Y-%m-%d %H:%M:%S"))
+)
 
 
 def print_alerts(console: Console, alerts: pl.DataFrame) -> None:
-    when = pl.col("time").dt.to_string("%Y-%m-%d %H:%M:%S")
-    rows = alerts.sort("time", "stream").select(when, "severity", "stream", "cause", "message").iter_rows()
+    rows = alerts.sort("time", "stream").select(_WHEN, "severity", "stream", "cause", "message").iter_rows()
     lines = [
         Text.assemble(
             f"{time}  ",

@@ -1,7 +1,7 @@
 """A replay: files through the engine, to the terminal and to a folder."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from rich.console import Console
@@ -17,12 +17,21 @@ from streamer.references import load_references
 from streamer.watch.folder import open_folder
 from streamer.watch.printing import print_alerts, print_note
 from streamer.watch.tally import Tally
+from streamer.watch.terminal import plain
+
+
+class _OutlastingConsole(Console):
+    """Goes quiet when its reader leaves, as `head` does, so that the folder is still written."""
+
+    def on_broken_pipe(self) -> None:
+        with suppress(SystemExit):
+            super().on_broken_pipe()
 
 
 def replay_files(paths: list[Path], options: FileOptions, config: Config, basket: bool, out: Path | None) -> None:
-    console, tally = Console(), Tally()
+    console, tally = _OutlastingConsole() if out else Console(), Tally()
     with ExitStack() as stack:
-        folder = stack.enter_context(open_folder(out)) if out else None
+        folder = stack.enter_context(open_folder(out, paths)) if out else None
         progress = stack.enter_context(_progress_bar(console))
 
         task = progress.add_task("Reading", total=1)
@@ -40,7 +49,7 @@ def replay_files(paths: list[Path], options: FileOptions, config: Config, basket
         if folder:
             progress.update(task, description="Writing")
             others = f" and {len(paths) - 1} more" * (len(paths) > 1)
-            folder.finish(paths[0].name + others, tally.totals())
+            folder.finish(plain(paths[0].name) + others, tally.totals())
 
     for line in (*reading.summary.lines(), *tally.lines(engine.outside_hours)):
         print_note(console, line, style="")

@@ -30,7 +30,8 @@ class Tally:
 
     def totals(self) -> str:
         bars, streams = counted(int(self.streams["bars"].sum()), "bar"), counted(len(self.streams), "stream")
-        return f"{bars} of {streams} gave {counted(self.alerts.total(), 'alert')} ({self.alerts['major']:,} major)."
+        alerts = f"{counted(self.alerts.total(), 'alert')} ({self.alerts['major']:,} major)"
+        return f"{bars} of {streams} gave {alerts if self.alerts else 'no alert'}."
 
     def lines(self, outside_hours: int) -> list[str]:
         lines = []

@@ -5,13 +5,32 @@ import socket
 import subprocess
 import sys
 import urllib.request
+from itertools import islice
+
+import polars as pl
+
+from streamer.config import load_config
+from streamer.engine.engine import Engine
+from streamer.engine.routing import route
+from streamer.feeds.script import CYCLE
+from streamer.feeds.simulator import Market, simulate
+from streamer.watch.demo import DETECTOR
 
 
-def test_the_demo_alerts_once_and_serves_every_part_although_its_port_is_busy():
+def test_each_scripted_change_is_found_within_250_bars():
+    market = Market()
+    config = load_config(detector=DETECTOR, baskets=market.baskets)
+    alerts = Engine(config).process(route(pl.concat(islice(simulate(market, CYCLE // 10), 10)), config)).alerts
+    for change in market.script(range(CYCLE)):
+        soon = pl.col("time").is_between(change.time, change.time + 250 * market.bar)
+        assert len(alerts.filter(soon, pl.col("stream").str.starts_with(change.stream))), change
+
+
+def test_the_demo_alerts_once_and_serves_every_part_despite_a_busy_port_and_a_real_feeds_settings():
     with socket.create_server(("127.0.0.1", 0)) as busy:
-        listen = {"REGIMED_HTTP__LISTEN": f"127.0.0.1:{busy.getsockname()[1]}"}
+        settings = {"REGIMED_HTTP__LISTEN": f"127.0.0.1:{busy.getsockname()[1]}", "REGIMED_STREAMS__LIMIT": "1"}
         command = [sys.executable, "-m", "streamer", "demo", "--seconds", "3"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | listen) as demo:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | settings) as demo:
             url = re.search(r"http://\S+", demo.stdout.readline())[0]
             printed = ""
             while "The market is running" not in printed:

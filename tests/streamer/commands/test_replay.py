@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -93,9 +94,67 @@ def test_a_failed_replay_leaves_the_last_ones_files(replay, tmp_path):
     assert {file: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
 
 
-def test_an_out_that_is_a_file_is_refused(replay, tmp_path):
-    with pytest.raises(RefusedError, match="--out: cannot write in"):
-        replay({"A": prices()}, "--out", tmp_path / "prices.csv")
+@pytest.mark.parametrize(
+    ("out", "why"),
+    [
+        ("prices.csv", "is a file"),
+        ("prices.csv/below", "cannot write in"),
+        ("taken", "report.html is a folder"),
+        ("r\udce9sultats", "not text"),
+    ],
+)
+def test_an_out_that_cannot_be_used_is_refused(replay, tmp_path, out, why):
+    (tmp_path / "taken/report.html").mkdir(parents=True)
+    with pytest.raises(RefusedError, match=f"--out: .*{why}"):
+        replay({"A": prices()}, "--out", tmp_path / out)
+
+
+def daily(symbol):
+    days = pl.date(2000, 1, 1) + pl.duration(days=pl.int_range(pl.len()))
+    return pl.DataFrame({symbol: prices()}).select(days.alias("date"), symbol)
+
+
+def test_the_results_never_replace_an_input(tmp_path):
+    daily("A").write_parquet(file := tmp_path / "surfaces.parquet")
+    with pytest.raises(RefusedError, match="would replace the input"):
+        CliRunner().invoke(app, ["replay", str(file), "--out", str(tmp_path)], catch_exceptions=False)
+    assert pl.read_parquet(file).equals(daily("A"))
+
+
+def test_a_daily_alert_is_dated_by_its_row_whatever_the_bar(tmp_path):
+    daily("A").write_csv(file := tmp_path / "daily.csv")
+    short, whole = (
+        CliRunner().invoke(app, ["replay", str(file), "--bar", bar, "--out", str(tmp_path / bar)]).output
+        for bar in ("10s", "1d")
+    )
+    day = alerts_in(tmp_path / "10s")[0]["time"][:10]
+    assert short.startswith(f"{day}  major")
+    assert whole.startswith(f"{day}  major")
+
+
+def test_the_folder_is_written_although_nobody_reads_the_alerts(tmp_path):
+    daily("A").write_csv(tmp_path / "daily.csv")
+    command = [sys.executable, "-m", "streamer", "replay", "daily.csv", "--out", "out"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 0
+    assert alerts_in(tmp_path / "out")
+
+
+def test_a_symbol_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    daily("Nestlé").write_csv(tmp_path / "Zürich.csv")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "streamer", "replay", "Zürich.csv", "--out", "out"]
+    assert rb"volatility of Nestl\xe9 rose" in subprocess.check_output(command, cwd=tmp_path, env=ascii_only)
+    assert alerts_in(tmp_path / "out")[0]["stream"] == "Nestlé"
+
+
+def test_out_may_begin_with_a_tilde(replay, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    replay({"A": prices()}, "--out=~/results")
+    assert alerts_in(tmp_path / "home/results")
 
 
 def test_a_refusal_is_one_line(tmp_path):
