@@ -52,7 +52,9 @@ def details_json(standing: Standing, histories: dict[str, pl.DataFrame]) -> byte
 
 
 def _overview(standing: Standing, scores: pl.DataFrame) -> dict[str, object]:
+    counts = standing.counters.group_by("stream").agg(alerts=pl.sum("count"))
     ranking = scores.select("stream", "state", "score", "threshold", "regime_label")
+    ranking = ranking.join(counts, on="stream", how="left", maintain_order="left")
     ranking = ranking.sort("score", descending=True, nulls_last=True, maintain_order=True)
     alerts = standing.alerts.sort("time", "stream").tail(_LISTED_ALERTS).reverse().select(_ALERT_FIELDS)
     return {

@@ -1,6 +1,6 @@
 // One SVG line chart. Rows are evenly spaced along x, so nights and weekends take no room.
 
-const MARGIN = { left: 8, right: 62, top: 22, bottom: 22 };
+const MARGIN = { left: 8, right: 76, top: 22, bottom: 22 };
 
 function roundTicks(low, high, count) {
   const least = (high - low) / count;
@@ -17,10 +17,32 @@ function extent(values, ceiling) {
   return [low - room, high + room];
 }
 
-function timeLabel(rows) {
-  const days = (rows.at(-1).time - rows[0].time) / 864e5;
-  if (days > 30 || rows.every((row) => isDate(row.time))) return (row) => day(row.time);
-  return days > 0.5 ? (row) => `${day(row.time)} ${clock(row.time)}`.slice(5, 16) : (row) => clock(row.time);
+// Round lengths of time, shortest first. `floor` is the same for all times within one.
+const PERIODS = [
+  ...[1, 5, 15, 30].map((seconds) => fixedPeriod(seconds, 11, 19)),
+  ...[1, 2, 5, 15, 30, 60, 120, 240, 720].map((minutes) => fixedPeriod(60 * minutes, 11, 16)),
+  ...[1, 2, 7, 14].map((days) => fixedPeriod(86_400 * days, 0, 10)),
+  ...[1, 3, 6].map((months) => calendarPeriod(months, 7)),
+  ...[1, 2, 5, 10, 50].map((years) => calendarPeriod(12 * years, 4)),
+];
+
+function fixedPeriod(seconds, from, to) {
+  const floor = (time) => Math.floor(time / (1000 * seconds)) * 1000 * seconds;
+  return { floor, name: (time, before) => (day(time) === day(before) ? iso(floor(time)).slice(from, to) : day(time)) };
+}
+
+function calendarPeriod(months, to) {
+  const floor = (time) => Math.floor((new Date(time).getUTCFullYear() * 12 + new Date(time).getUTCMonth()) / months);
+  return { floor, name: (time) => iso(time).slice(0, to) };
+}
+
+// At most `count` labels, on the rows where a round period begins.
+function timeTicks(rows, count) {
+  for (const { floor, name } of PERIODS) {
+    const starts = runsOf(rows, (row) => floor(row.time)).slice(1);
+    if (starts.length <= count) return starts.map(({ first }) => [first, name(rows[first].time, rows[first - 1].time)]);
+  }
+  return [];
 }
 
 // lines: [{field, name, style}]. band: {low, high, name, style}, two fields to fill between.
@@ -45,16 +67,15 @@ function chart({ title, rows, lines, band, width, height, format = precise, ceil
   const area = () =>
     stretches(band.low).map((run) => `M${[...points(band.high, run), ...points(band.low, run).reverse()].join("L")}Z`).join("");
 
-  const name = label ?? timeLabel(rows);
-  const every = Math.ceil((label ? 55 : 130) / step);
+  let free = 0; // a label that would touch the last one, or leave the chart, is left out
+  const ticks = label ? rows.map((row, index) => [index, label(row)]) : timeTicks(rows, (right - left) / 70);
+  const fits = ([index, text]) => x(index) - 3.5 * text.length >= free && (free = x(index) + 3.5 * text.length + 12);
   const axes = [
     roundTicks(low, high, height / 30).map((value) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }),
       svg("text", { x: right + 6, y: y(value) + 4 }, format(value)),
     ]),
-    rows.map((row, index) =>
-      index % every === Math.floor(every / 2) &&
-      svg("text", { x: x(index), y: height - 6, "text-anchor": "middle" }, name(row))),
+    ticks.filter(fits).map(([index, text]) => svg("text", { class: "tick", x: x(index), y: height - 6 }, text)),
   ];
 
   const legend = html("span", { class: "legend" });
@@ -66,12 +87,14 @@ function chart({ title, rows, lines, band, width, height, format = precise, ceil
 
   const cursor = svg("rect", { class: "cursor", y: top, height: bottom - top, width: 0 });
   let dragged = null;
+  function point(event) {
+    const index = indexAt(event);
+    fill(cursor, { x: x(Math.min(index, dragged ?? index)), width: Math.abs(index - (dragged ?? index)) * step + 1 }, []);
+    read(rows[index], label?.(rows[index]) ?? [rows[index].regime_label, moment(rows[index].time)].filter(Boolean).join(" · "));
+  }
   const pointer = {
-    onpointermove(event) {
-      const index = indexAt(event);
-      fill(cursor, { x: x(Math.min(index, dragged ?? index)), width: Math.abs(index - (dragged ?? index)) * step + 1 }, []);
-      read(rows[index], label?.(rows[index]) ?? [rows[index].regime_label, moment(rows[index].time)].filter(Boolean).join(" · "));
-    },
+    onpointermove: point,
+    onpointerenter: point, // also when the live page draws a new chart under a pointer that is at rest
     onpointerleave() {
       dragged = null;
       cursor.setAttribute("width", 0);

@@ -23,11 +23,15 @@ const tenths = orDash((value) => value.toFixed(1));
 const percent = orDash((value) => `${rough(value * 100)}%`);
 
 // Times are milliseconds, and always shown in UTC like the records.
-const day = (time) => new Date(time).toISOString().slice(0, 10);
-const clock = (time) => new Date(time).toISOString().slice(11, 19);
-// A daily price is stamped at midnight, so its bar ends at most one default bar later.
-const isDate = (time) => clock(time) <= "00:00:10";
-const moment = (time) => (isDate(time) ? day(time) : `${day(time)} ${clock(time)}`);
+const iso = (time) => new Date(time).toISOString();
+const day = (time) => iso(time).slice(0, 10);
+const clock = (time) => iso(time).slice(11, 19);
+
+// The end of a bar. One that ends at midnight covers the day before. A daily price ends one default bar after midnight.
+function moment(time) {
+  if (clock(time) === "00:00:00") return `${day(time - 1000)} 24:00`;
+  return clock(time) === "00:00:10" ? day(time) : `${day(time)} ${clock(time)}`;
+}
 
 // Tables arrive as columns.
 function rowsOf(columns) {

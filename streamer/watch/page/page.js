@@ -21,19 +21,26 @@ function drawHeader({ title, status, problem, alert_count }) {
   replace("alert-count", alert_count > shown.alerts.length ? `last ${shown.alerts.length} of ${precise(alert_count)}` : "UTC");
 }
 
+const alertCount = (count) => html("small", { class: "count" }, count > 0 && `${precise(count)} alert${count > 1 ? "s" : ""}`);
+
+function meter({ score, threshold }) {
+  const share = Math.min(1, (score ?? 0) / threshold || 0);
+  return html("span", { class: `meter ${share >= 1 ? "major" : share > 0.7 ? "minor" : ""}`, style: `--share: ${share * 100}%` });
+}
+
 function rankingRow(stream, place) {
-  const share = Math.min(1, (stream.score ?? 0) / stream.threshold || 0);
   const watching = stream.state === "watching";
   const note = [!watching && stream.state, stream.regime_label].filter(Boolean).join(" · ");
   return html("button", {
     class: stream.stream === shown.name ? "row chosen" : "row",
     style: `top: ${place * ROW_HEIGHT}px`,
+    title: `${stream.stream}\n${note}`,
     onclick: () => choose(stream.stream),
   },
     html("b", {}, stream.stream),
     html("span", { class: "score" }, tenths(stream.score)),
     html("small", { class: watching ? "" : stream.state }, note),
-    html("span", { class: `meter ${share >= 1 ? "major" : share > 0.7 ? "minor" : ""}`, style: `--share: ${share * 100}%` }));
+    REPORT ? alertCount(stream.alerts) : meter(stream));
 }
 
 // Only the rows in view exist, so thousands of streams cost no more than twenty.

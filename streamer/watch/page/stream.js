@@ -1,6 +1,8 @@
 // One stream in detail: its last change in words, then its charts.
 
-const HUES = ["#3d8bfd", "#f08c2e", "#2fb380", "#c45fd6", "#d9b310", "#20b5c9", "#e2597b", "#8a94f0"];
+// Steps of the golden angle, so that no two regimes share a colour and successive ones are far apart.
+const hue = (regime) => `oklch(0.68 0.17 ${270 + 137.5 * regime})`;
+const KEYED_REGIMES = 8;
 const STATES = {
   warming: "Warming up: too few bars to score yet.",
   stale: "No ticks are arriving, so a change would go unseen.",
@@ -20,7 +22,7 @@ function regimesOf(bars, alerts) {
   }
   named.reverse();
   const runs = runsOf(named, (bar) => bar.regime).filter((run) => run.key != null);
-  return runs.map((run) => ({ ...run, label: named[run.last].regime_label ?? "", style: `--hue: ${HUES[run.key % HUES.length]}` }));
+  return runs.map((run) => ({ ...run, label: named[run.last].regime_label ?? "", style: `--hue: ${hue(run.key)}` }));
 }
 
 // Behind the price: each regime in its own colour, so that a return to a known one is plain to see.
@@ -32,23 +34,23 @@ const regimeShades = (regimes) => ({ x, step, top, bottom }) =>
       label.length * 7 + 8 < width && svg("text", { x: left + 5, y: top - 5 }, label));
   });
 
-// A regime's label can drift, so each colour is named after its longest stretch.
+// A regime's label can drift, so each colour is named after its longest stretch. The ids tell like labels apart.
 function regimeKey(regimes) {
-  const byLength = regimes.toSorted((a, b) => a.last - a.first - (b.last - b.first));
-  const known = [...new Map(byLength.map((regime) => [regime.style, regime])).values()];
+  const byLength = regimes.toSorted((a, b) => b.last - b.first - (a.last - a.first));
+  const known = [...Map.groupBy(byLength, (regime) => regime.key).values()].map(([longest]) => longest).slice(0, KEYED_REGIMES);
   return regimes.length > 2 && html("p", { class: "key" },
-    known.toSorted((a, b) => a.key - b.key).map(({ label, style }) => html("small", { style }, html("i", {}), label)));
+    known.toSorted((a, b) => a.key - b.key).map(({ key, label, style }) => html("small", { style }, html("i", {}), `${key}: ${label}`)));
 }
 
 // Behind the score: each alert, shaded from the change's onset until it was raised, and a strip for the states.
-const alertMarks = (bars, alerts) => ({ x, step, top, bottom }) => {
+const alertMarks = (bars, alerts, headlined) => ({ x, step, top, bottom }) => {
   const at = (time) => x(bars.findIndex((bar) => bar.time >= time));
   let labelled = 0;
   const marks = alerts.filter(({ time }) => time >= bars[0].time && time <= bars.at(-1).time).map((alert) => {
     const [onset, raised] = [at(alert.onset), at(alert.time)];
     const fits = raised - labelled > alert.cause.length * 7 + 12;
     labelled = raised;
-    return svg("g", { class: alert.severity },
+    return svg("g", { class: `${alert.severity} ${alert.time === headlined.time ? "headlined" : ""}` },
       svg("rect", { class: "span", x: onset, width: raised - onset + 1, y: top, height: bottom - top }),
       svg("path", { class: "mark", d: `M${raised},${top - 3}l-4,-7h8z` }),
       fits && svg("text", { x: raised - 8, y: top - 4, "text-anchor": "end" }, alert.cause));
@@ -59,6 +61,11 @@ const alertMarks = (bars, alerts) => ({ x, step, top, bottom }) => {
   });
   return [marks, strips];
 };
+
+function stateKey(bars) {
+  const states = [...new Set(bars.map((bar) => bar.state))].filter((state) => state !== "watching");
+  return html("p", { class: "key" }, states.map((state) => html("small", { class: state }, html("i", { class: "strip" }), state)));
+}
 
 function alertCard(alert, onclick) {
   return html("button", { class: `alert ${alert.severity}`, onclick },
@@ -75,26 +82,28 @@ function headline(state, alert) {
     html("small", {}, `A ${alert.severity} change in ${alert.cause}, reported ${moment(alert.time)} UTC`));
 }
 
-function priceAndScore(bars, alerts, isChain, shared) {
+function priceAndScore(bars, alerts, headlined, isChain, shared) {
   const regimes = regimesOf(bars, alerts);
   const limit = Math.max(...bars.map((bar) => bar.threshold ?? 0));
   return [
     html("section", {},
       chart({
         ...shared, rows: bars, height: isChain ? 160 : 240, behind: regimeShades(regimes), format: isChain ? percent : precise,
-        title: `${isChain ? "Implied volatility at the money" : "Price"}, shaded by regime`,
+        title: `${isChain ? "Implied volatility at the money" : "Price"}${regimes.length ? ", shaded by regime" : ""}`,
         lines: [{ field: "price", name: "close", style: "ink" }],
       }),
       regimeKey(regimes)),
-    bars.some((bar) => bar.score != null) && chart({
-      ...shared, title: "Score", rows: bars, height: 170, format: tenths, behind: alertMarks(bars, alerts),
-      ceiling: 2 * limit, // one huge score must not flatten the rest
-      lines: [
-        { field: "score", name: "score", style: "thin" },
-        { field: "score_ema", name: "EMA", style: "accent" },
-        { field: "threshold", name: "threshold", style: "limit" },
-      ],
-    }),
+    bars.some((bar) => bar.score != null) && html("section", {},
+      chart({
+        ...shared, title: "Score", rows: bars, height: 170, format: tenths, behind: alertMarks(bars, alerts, headlined),
+        ceiling: 2 * limit, // one huge score must not flatten the rest
+        lines: [
+          { field: "score", name: "score", style: "thin" },
+          { field: "score_ema", name: "EMA", style: "accent" },
+          { field: "threshold", name: "threshold", style: "limit" },
+        ],
+      }),
+      stateKey(bars)),
   ];
 }
 
@@ -107,7 +116,10 @@ function forecastView(bars, forecasts, latest, shared) {
       ...shared, title: `Volatility over ${latest.horizon} bars`, height: 150, format: percent,
       rows: bars[0]?.bars > 1 ? forecasts : bars.map(({ time }) => byTime.get(time) ?? { time }), // in line with the price
       band: { low: "low", high: "high", name: "band", style: "band" },
-      lines: [{ field: "realised", name: "last", style: "ink" }, { field: "volatility", name: "next", style: "accent" }],
+      lines: [
+        { field: "realised", name: `the last ${latest.horizon}:`, style: "ink" },
+        { field: "volatility", name: `the next ${latest.horizon}:`, style: "accent" },
+      ],
     }),
     html("small", {}, `The band held ${percent(latest.coverage)} of recent outcomes. Skill against an EWMA: ${percent(latest.skill)}.${similar}`));
 }
@@ -154,7 +166,7 @@ function streamView(name, tables, width, focus, onFocus) {
       html("small", {}, `${thinned}last bar ${moment(latest.time)} UTC`),
       focus.range && html("button", { onclick: () => onFocus({}) }, "Zoom out")),
     headline(focus.alert ? null : latest.state, alert),
-    priceAndScore(bars, tables.alerts, tables.surface.length > 0, shared),
+    priceAndScore(bars, tables.alerts, alert, tables.surface.length > 0, shared),
     surfaceView(tables.surface, within(tables.surfaces), shared),
     forecastView(bars, within(tables.forecasts), tables.forecast[0], shared),
     tables.alerts.length > 0 && html("section", {},

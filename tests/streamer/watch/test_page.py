@@ -150,7 +150,7 @@ def test_hovering_reads_and_dragging_zooms(page, show):
     show(output(scores=[score("A", bar) for bar in range(100)]))
     expect(page.locator(".legend").first).to_have_text("close 199")
     page.locator("svg").first.hover(position={"x": 9, "y": 50})
-    expect(page.locator(".legend").first).to_have_text("calm · 2024-01-01close 100")
+    expect(page.locator(".legend").first).to_have_text("calm · 2023-12-31 24:00close 100")
     page.mouse.move(400, 300)
     page.mouse.down()
     page.mouse.move(700, 300)
@@ -159,6 +159,34 @@ def test_hovering_reads_and_dragging_zooms(page, show):
     expect(page.locator(".legend").first).not_to_contain_text("close 199")
     page.get_by_text("Zoom out").click()
     expect(page.locator(".legend").first).to_have_text("close 199")
+
+
+def test_a_reading_outlasts_a_redraw(page, live):
+    live.take(output(scores=[score("A", bar) for bar in range(100)]))
+    page.goto(live.url)
+    page.locator("svg").first.hover(position={"x": 9, "y": 50})
+    live.take(output(scores=[score("A", 100, regime_label="storm")]))
+    expect(page.locator(".heading")).to_contain_text("storm")
+    expect(page.locator(".legend").first).to_contain_text("close 100")
+
+
+@pytest.mark.parametrize(
+    ("stride", "labels"),
+    [(1, ["00:02", "00:04"]), (360, ["12:00", "2024-01-02"]), (8_640, ["2024-01-18"]), (864_000, ["2030", "2035"])],
+)
+def test_the_time_axis_is_labelled_at_round_times(page, show, stride, labels):
+    show(output(scores=[score("A", bar * stride, price=1.0) for bar in range(100)]))
+    expect(page.locator("svg").first.locator(".tick")).to_contain_text(labels)
+
+
+@pytest.mark.parametrize("show", ["report"], indirect=True)
+def test_a_report_counts_each_streams_alerts_and_marks_the_chosen_one(page, show):
+    scores = [score(name, bar, value) for name, value in {"A": 3.0, "B": 2.0, "C": 1.0}.items() for bar in range(9)]
+    show(output(scores=scores, alerts=[alert("A", 3, "shape", "minor"), alert("B", 4), alert("A", 6)]))
+    expect(page.locator(".row .count")).to_have_text(["2 alerts", "1 alert", ""])
+    expect(page.locator(".headlined")).to_have_class("major headlined")
+    page.locator("#feed .minor").click()
+    expect(page.locator(".headlined")).to_have_class("minor headlined")
 
 
 def test_the_live_page_follows_alerts_and_says_when_it_cannot(page, live):
