@@ -1,11 +1,12 @@
 """The one way that this project compiles a function."""
 
+import ast
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -45,12 +46,16 @@ class _ImportAwareCache(FunctionCache):
     """numba watches only a function's own file, so an upgrade of a callee would leave stale machine code."""
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return *super()._index_key(sig, codegen), _fingerprint(inspect.getmodule(self._py_func))  # type: ignore[no-untyped-call]
+        return *super()._index_key(sig, codegen), _fingerprint(self._py_func.__module__)  # type: ignore[no-untyped-call]
 
 
 @cache
-def _fingerprint(module: ModuleType) -> str:
-    """A hash of the module's source and, in turn, of our modules whose functions or classes it imports."""
-    homes = {inspect.getmodule(value) for value in vars(module).values()} - {module}
-    imported = sorted(_fingerprint(home) for home in homes if home and home.__name__.startswith(_OWN_PACKAGES))
-    return hashlib.sha256(Path(inspect.getfile(module)).read_bytes() + "".join(imported).encode()).hexdigest()
+def _fingerprint(name: str) -> str:
+    """A hash of a module's source and, in turn, of the modules of ours that it imports."""
+    source = Path(inspect.getfile(sys.modules[name])).read_bytes()
+    imported = set()
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(_OWN_PACKAGES):
+            imported |= {str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)}
+    others = [_fingerprint(other) for other in sorted(imported & sys.modules.keys())]
+    return hashlib.sha256(source + "".join(others).encode()).hexdigest()
