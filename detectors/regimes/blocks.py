@@ -6,9 +6,9 @@ import numpy as np
 
 from detectors.compiled import Floats, hot
 from detectors.regimes.evidence import forget
-from detectors.regimes.gauge import expected_size, loosen, measure, volatility
+from detectors.regimes.gauge import expected_size, loosen, measure, on_a_grid, volatility
 from detectors.regimes.layout import Model, State
-from detectors.regimes.whitening import innovation
+from detectors.regimes.whitening import innovation, news_size
 from detectors.regimes.words import read_words
 from detectors.signatures.lanes import at_most, load, store
 
@@ -43,7 +43,8 @@ def observe(stream: State, model: Model, bar: Floats) -> tuple[float, float]:
             value, dispersion = dispersion, dispersion / expected if expected > 0 else np.nan
         if index < moves.shape[1]:
             moves[0, index] = MEAN_SIZE * value / expected if expected > 0 else np.nan
-        evidence += model.gauge_shares[index] * measure(gauge, model.laws[model.gauge_laws[index]], abs(value))
+        size = news_size(stream.filters[index], bar[index], value, on_a_grid(gauge)) if index < assets else abs(value)
+        evidence += model.gauge_shares[index] * measure(gauge, model.laws[model.gauge_laws[index]], size)
     return evidence + read_words(stream.words, model.vocabulary, moves), dispersion
 
 
@@ -54,7 +55,7 @@ def _mean_and_dispersion(stream: State, levelled: Floats) -> tuple[float, float]
     for value in levelled:
         if not np.isnan(value):
             members, summed, squared = members + 1, summed + value, squared + value * value
-    if members < 2:
+    if members == 0:
         return np.nan, np.nan
     head.bars_outvoted = 0 if members == head.members else head.bars_outvoted + 1
     if head.members == 0 or head.bars_outvoted >= _NEW_MEMBERSHIP:
@@ -63,6 +64,8 @@ def _mean_and_dispersion(stream: State, levelled: Floats) -> tuple[float, float]
         loosen(stream.gauges[len(levelled) + 1], False)
     if head.bars_outvoted:
         return np.nan, np.nan
+    if members == 1:
+        return summed, np.nan
     mean = summed / members
     return mean, math.sqrt(max(squared / members - mean * mean, 0.0) + _DISPERSION_FLOOR * mean * mean)
 
@@ -74,7 +77,9 @@ def loosen_reference(stream: State, hints_at_tails: bool) -> None:
         loosen(stream.gauges[index], hints_at_tails)
     for index in range(len(stream.filters)):
         lattice = stream.filters[index]
-        lattice.count = min(lattice.count, _KEPT_WEIGHT)
+        lattice.count = min(lattice.count, 3 * _KEPT_WEIGHT)
+        if abs(lattice.drift) < stream.gauges[index].level / 2:  # mere noise, which would swamp a much calmer regime
+            lattice.drift = 0.0
     for index in range(len(stream.words)):
         store(stream.words[index].count, 0, at_most(load(stream.words[index].count, 0), _KEPT_WEIGHT))
 

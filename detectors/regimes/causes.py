@@ -64,7 +64,10 @@ def _find(alarm: Record, before: Floats, after: Floats, model: Model) -> Finding
     is_moving = (np.abs(before) > 0).any(axis=0) & ~np.isnan(after).all(axis=0)
     moving = tuple(np.flatnonzero(is_moving).tolist()) or tuple(range(assets))
     members = (index,) if index < assets and not is_kernel else moving
-    best = max(_explanations(members, moving, before, after), key=lambda finding: finding.evidence)
+    findings = {finding.measure: finding for finding in _explanations(members, moving, before, after)}
+    best = max(findings.values(), key=lambda finding: finding.evidence)
+    if index == assets + 1 and not is_kernel and best.evidence < _PLAIN:  # members parted, each moving as it used to
+        return findings.get("correlation", best)
     is_plain = best.evidence >= _PLAIN * (1 + is_kernel) or len(after) < _FEWEST_BARS
     if is_plain or (not is_kernel and (len(members) > 1 or (alarm["grew"] and best.evidence >= _PLAIN / 2))):
         return best
@@ -91,10 +94,14 @@ def _explanations(members: Members, moving: Members, before: Floats, after: Floa
     old, new = (np.sqrt(_mean(span**2)) for span in (before, after))
     yield _volatility(members, moving, old, new, bars)
 
-    pair = [_filled(span[:, members]) / (scale[list(members)] + _TINY) for span, scale in ((before, old), (after, new))]
+    scales = old, new if bars >= _FEWEST_BARS / 2 else old
+    pair = [
+        _filled(span[:, members]) / (scale[list(members)] + _TINY)
+        for span, scale in zip((before, after), scales, strict=True)
+    ]
     if count > 1:
-        was, now = (np.clip(((span.sum(axis=1) ** 2).mean() / count - 1) / (count - 1), -1, 1) for span in pair)
-        along = (1.01 + (count - 1) * max(now, -1 / (count - 1))) / (1.01 + (count - 1) * max(was, -1 / (count - 1)))
+        was, now = (_mean_correlation(span) for span in pair)
+        along = (1.01 + (count - 1) * now) / (1.01 + (count - 1) * was)
         gain = _variance_gain(along) + (count - 1) * _variance_gain((1.01 - now) / (1.01 - was))
         yield Finding("correlation", members, was, now, abs(now - was) / _MAJOR_CORRELATION, max(bars - 3.0, 0) * gain)
     elif bars >= _FEWEST_BARS:
@@ -118,7 +125,9 @@ def _volatility(members: Members, moving: Members, old: Floats, new: Floats, bar
     lead = (abs(shifts[top]) - crowd) * math.sqrt(bars)
     # Further than the luckiest of so many would be, or ahead of a crowd that has not clearly moved.
     stands_out = lead > math.sqrt(math.log(len(moving))) + 0.6 or crowd * math.sqrt(bars * len(others)) < 1.2
-    moved = sorted([top, *(other for other in others if not stands_out or shifts[other] / shifts[top] > 0.7)])
+    moved = sorted(
+        [top, *(other for other in others if not stands_out or shifts[other] * shifts[top] > 0.7 * shifts[top] ** 2)]
+    )
     evidence = max(gains[top] - math.log(len(members)), gains[moved].sum() / math.sqrt(len(moved)))
     was, now = old[moved].mean(), new[moved].mean()
     return Finding("volatility", tuple(moved), was, now, _doublings(was, now), evidence)
@@ -168,6 +177,11 @@ def _correlation(first: Floats, second: Floats) -> float:
         return 0.0
     first, second = first - first.mean(), second - second.mean()
     return float(first @ second / (math.sqrt(first @ first) * math.sqrt(second @ second) + _TINY))
+
+
+def _mean_correlation(standardised: Floats) -> float:
+    ratio = (standardised.sum(axis=1) ** 2).mean() / ((standardised**2).sum(axis=1).mean() + _TINY)
+    return float((ratio - 1) / (standardised.shape[1] - 1))
 
 
 def _mean(values: Floats) -> Floats:

@@ -13,24 +13,25 @@ class Measure(NamedTuple):
     cause: Cause
     subject: str
     is_return: bool = False  # shown in percent, unless returns are arithmetic
-    number: str = ".2f"
+    digits: int = 2
+    style: str = "f"
 
 
 MEASURES = {
-    "volatility": Measure("volatility", "volatility of {members}", is_return=True),
-    "typical": Measure("shape", "typical move of {members}", is_return=True),
-    "activity": Measure("volatility", "share of bars in which {members} moved", number=".0%"),
-    "drift": Measure("drift", "drift of {members}", is_return=True),
+    "volatility": Measure("volatility", "volatility of {members}", is_return=True, digits=3, style="g"),
+    "typical": Measure("shape", "typical move of {members}", is_return=True, digits=3, style="g"),
+    "activity": Measure("volatility", "share of bars in which {members} moved", digits=0, style="%"),
+    "drift": Measure("drift", "drift of {members}", is_return=True, digits=3, style="g"),
     "correlation": Measure("correlation", "correlation of {members}"),
     "autocorrelation": Measure("autocorrelation", "autocorrelation of {members} at lag {lag}"),
     "lead-lag": Measure("lead-lag", "correlation of {follower} with {leader} {bars} earlier"),
-    "kurtosis": Measure("shape", "kurtosis (weight of the tails) of {members}", number=".1f"),
+    "kurtosis": Measure("shape", "kurtosis (weight of the tails) of {members}", digits=1),
     "skew": Measure("shape", "skew of {members}"),
     "leverage": Measure("shape", "correlation of a move of {members} with the size of the next"),
     "clustering": Measure("shape", "correlation between the sizes of successive moves of {members}"),
-    "spread": Measure("liquidity", "spread of {members}", number=".3g"),
+    "spread": Measure("liquidity", "spread of {members}", digits=3, style="g"),
     "imbalance": Measure("liquidity", "order imbalance of {members}"),
-    "volume": Measure("liquidity", "volume a bar of {members}", number=".4g"),
+    "volume": Measure("liquidity", "volume a bar of {members}", digits=4, style="g"),
 }
 _MOST_NAMES = 5
 
@@ -62,7 +63,10 @@ class Shift:
             lag=self.lag,
             bars="a bar" if self.lag == 1 else f"{self.lag} bars",
         )
-        before, after = (_shown(value, measure, arithmetic) for value in (self.before, self.after))
+        for extra in range(3):  # digits, until the two can be told apart
+            before, after = (_shown(value, measure, arithmetic, extra) for value in (self.before, self.after))
+            if before != after:
+                break
         verb = "rose" if self.after > self.before else "fell"
         return f"{subject} {verb} from {before} to {after}{' a bar' * measure.is_return}"
 
@@ -77,12 +81,10 @@ class Change(Shift):
     regime: int
 
 
-def _shown(value: float, measure: Measure, arithmetic: bool) -> str:
-    if not measure.is_return:
-        return format(value, "z" + measure.number)
-    if arithmetic:
-        return f"{value:.3g}"
-    return f"{np.format_float_positional(100 * value, 2, unique=False, fractional=False, trim='-')}%"
+def _shown(value: float, measure: Measure, arithmetic: bool, extra: int) -> str:
+    if not measure.is_return or arithmetic:
+        return f"{value:z.{measure.digits + extra}{measure.style}}"
+    return f"{np.format_float_positional(100 * value, 2 + extra, unique=False, fractional=False, trim='-')}%"
 
 
 def _listed(names: list[str]) -> str:

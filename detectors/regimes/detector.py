@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from detectors.regimes.changes import Cause, Change
 from detectors.regimes.labels import LABELS
 from detectors.regimes.layout import LIQUIDITY
 from detectors.regimes.lifecycle import PHASES, WARMING
-from detectors.regimes.prices import as_table, to_returns
+from detectors.regimes.prices import as_table, no_prices, to_returns
 from detectors.regimes.scorer import Readings, Scorer
 from detectors.regimes.self_comparison_settings import SelfComparison
 from detectors.regimes.settings import DetectorSettings
@@ -66,7 +67,7 @@ class RegimeDetector:
         returns: "arithmetic" for series that can be zero or negative.
         ema_span: of `score_ema` and `mmd_ema`.
         liquidity: also watch the spread, the order imbalance and the volume, which each update may then bring.
-        beliefs: prices (bars, assets) of named periods. `resembles` names the closest.
+        beliefs: prices (bars, assets) of named periods. `resembles` names the closest. They may have other assets.
         self_comparison: report the paper's MMD as `mmd` and `mmd_ema`. Alerts stay the same.
 
     >>> moves = np.random.default_rng(2).normal(size=400) * np.repeat([0.001, 0.004], [300, 100])
@@ -87,8 +88,8 @@ class RegimeDetector:
         beliefs: Mapping[str, ArrayLike] | None = None,
         self_comparison: SelfComparison | None = None,
     ) -> None:
-        if not 10 <= false_alarm_every < math.inf:
-            raise ValueError(f"false_alarm_every must be 10 bars or more, not {false_alarm_every}")
+        if not isinstance(false_alarm_every, Real) or not 10 <= false_alarm_every < math.inf:
+            raise ValueError(f"false_alarm_every must be a number of bars, 10 or more, not {false_alarm_every!r}")
         if returns not in ("log", "arithmetic"):
             raise ValueError(f'returns must be "log" or "arithmetic", not {returns!r}')
         if names is not None and len(names) != assets:
@@ -96,8 +97,8 @@ class RegimeDetector:
         self._budget, self._arithmetic = float(false_alarm_every), returns == "arithmetic"
         periods = {name: to_returns(as_table(prices), self._arithmetic) for name, prices in (beliefs or {}).items()}
         self._scorer = Scorer(assets, DetectorSettings(ema_span, liquidity, periods, self_comparison))
-        self._names = [f"asset {asset}" for asset in range(assets)] if names is None else list(names)
-        self._state, self._last_prices, self._bars = self._scorer.blank(1), np.full(assets, np.nan), 0
+        self._names = [f"asset {asset}" for asset in range(assets)] if names is None else [str(name) for name in names]
+        self._state, self._last_prices, self._bars = self._scorer.blank(1), no_prices(assets), 0
 
     def update(self, prices: ArrayLike, liquidity: ArrayLike | None = None) -> Result:
         """Score one bar: a price for each asset, NaN where it has none. `liquidity` is (spread, imbalance, volume)."""

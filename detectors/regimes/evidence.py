@@ -38,7 +38,7 @@ def forget(tests: Record) -> None:
 
 @hot
 def calibrated(evidence: float) -> float:
-    """The score s that a steady market passes about once in e^s bars, for a weighted sum of the tests' evidence.
+    """The score s that a steady market rises through about once in e^s bars, for a weighted sum of the tests' evidence.
 
     Far out that is the evidence's logarithm, plus a little for overshoot. Evidence idles at a few dozen, where it is
     passed all the time, so the low end is bent towards 0.

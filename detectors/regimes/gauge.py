@@ -69,6 +69,11 @@ def volatility(gauge: Record) -> float:
 
 
 @hot
+def on_a_grid(gauge: Record) -> bool:
+    return bool(gauge.stillness.still_share > 0.2)
+
+
+@hot
 def level_variance(gauge: Record) -> float:
     """The variance of the level's logarithm, times the count. Clustering makes bars count for less."""
     return float(max(gauge.dispersion, 0.3) / (1 - min(_PULLS[gauge.clustering.choice], 0.6)) ** 2)
@@ -91,7 +96,7 @@ def measure(gauge: Record, laws: Record, size: float) -> float:
         _learn_size(gauge, laws, size, expected, trust)
     if size > 0:  # a move after long stillness is a shock too
         gauge.shock = max(gauge.shock, _SHOCK_SHARE / (chance + 1 / gauge.stillness.bars**2))
-    opened = 1.0 if size > 0 else min(25 * chance, 1.0)  # or a halted market would creep up to a high score
+    opened = 1.0 if size > 0 or chance > 0.01 else 0.0  # or a halted market would creep up to a high score
     evidence = accrue(gauge.tests, factors, splat(opened), load(SHARES, 0)) + gauge.shock
     if evidence < _QUIET and size > 0:
         choose(gauge.clustering, 2.0)
@@ -128,7 +133,7 @@ def _test_size(gauge: Record, laws: Record, size: float, expected: float, trust:
     trust *= 1 - 0.6 * _PULLS[model] * (1 - 1 / math.sqrt(laws.dimensions[tail]))
     trust *= min(8 * (1 - gauge.stillness.still_share), 1.0)  # where moves are rare, their coming is the news
     # A mean below 1 is made up only in part, because it lags when the law is far off. A price grid needs most of it.
-    made_up = 0.96 if gauge.stillness.still_share > 0.2 else 0.6
+    made_up = 0.99 if on_a_grid(gauge) else 0.6
     return exp2(at_most(trust * (ratios - at_least(log2(means), made_up * log2(means))), 200.0))
 
 
@@ -143,6 +148,8 @@ def _learn_size(gauge: Record, laws: Record, size: float, expected: float, trust
     enter(gauge.clustering, losses * (-trust / max(gauge.dispersion, 0.02)))
     gauge.dispersion += ((relative - 1) ** 2 - gauge.dispersion) * rate
     gauge.level += (size - gauge.level) * rate
+    if gauge.count == _NEWBORN:  # after a fall of orders of magnitude, even a trace of the old level would dominate
+        gauge.level = min(gauge.level, 5 * math.exp(gauge.log_level))
     # A young level is quick enough to swallow a second shock, so the tests also see a bound on it that rises slowly.
     bound = gauge.level * (1 + 2.2 * math.sqrt(max(gauge.dispersion, 0.6) * rate))
     gauge.ceiling = bound if gauge.count < 2 * _NEWBORN else min(bound, gauge.ceiling * (1 + 1 / 256))

@@ -16,7 +16,16 @@ _PHRASES = (
     ("weakly correlated", "", "highly correlated"),
     ("", "", "fat tails"),
 )
-LABELS = [", ".join(filter(None, phrases)) for phrases in product(*_PHRASES)]
+LABELS = [", ".join(filter(None, phrases)) for phrases in product(*_PHRASES)] + ["no movement"]
+_HALTED = len(LABELS) - 1
+
+
+@hot
+def is_halted(stream: State, assets: int) -> bool:
+    halted = True
+    for asset in range(assets):
+        halted &= stream.gauges[asset].level == 0 or stream.gauges[asset].stillness.still_share > 0.98
+    return halted
 
 
 @hot
@@ -32,6 +41,8 @@ def mean_log_level(stream: State, assets: int) -> float:
 def label(stream: State, model: Model) -> int:
     """The index in `LABELS` of the current regime."""
     head, assets = stream.head[0], model.assets
+    if is_halted(stream, assets):
+        return _HALTED
     drift = momentum = tails = 0.0
     for asset in range(assets):
         lattice, gauge = stream.filters[asset], stream.gauges[asset]
@@ -40,7 +51,7 @@ def label(stream: State, model: Model) -> int:
         tails += TAILS[gauge.tails.choice] / assets
     bars = head.bars - head.regime_began
     noise = 2.5 / math.sqrt(bars)
-    code = _grade(mean_log_level(stream, assets) - head.usual_log_level, math.log(1.45))
+    code = _grade(mean_log_level(stream, assets) - head.usual_log_level, math.log(1.45)) if head.reviews else 1
     code = 3 * code + _grade(drift, 1.25 * max(noise, 0.15))
     code = 3 * code + _grade(momentum, max(noise, 0.15))
     code = 3 * code + (_grade(_correlation(stream, assets) - 0.4, 0.2) if head.members > 1 else 1)

@@ -24,6 +24,7 @@ SIZE_SHARE, WORD_SHARE, KERNEL_SHARE = 0.6, 0.36, 0.04
 HEAD = np.dtype(
     [
         ("bars", np.int64),
+        ("blind_for", np.int64),  # bars in a row without a return
         ("phase", np.int64),
         ("phase_began", np.int64),  # this and the next are bar numbers
         ("regime_began", np.int64),
@@ -82,7 +83,8 @@ class Model(NamedTuple):
 def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
     single, pooled, liquid = range(3)
     laws = [return_laws(1), return_laws(max(assets - 1, 1))]
-    gauges = [(single, 1.0)] if assets == 1 else [(single, 0.4 / assets)] * assets + [(single, 0.38), (pooled, 0.22)]
+    # A basket's shares add up to more than 1, because its many words leave part of theirs unspent.
+    gauges = [(single, 1.0)] if assets == 1 else [(single, 0.36 / assets)] * assets + [(single, 0.62), (pooled, 0.18)]
     if liquidity:
         laws.append(liquidity_laws())
         gauges += [(liquid, 0.1)] * len(LIQUIDITY)
@@ -93,7 +95,7 @@ def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
         ema_weight=2 / (ema_span + 1),
         laws=np.stack(laws),
         gauge_laws=np.array([law for law, _ in gauges]),
-        gauge_shares=SIZE_SHARE * shares / shares.sum(),
+        gauge_shares=SIZE_SHARE * shares / (1 + 0.3 * liquidity),
         vocabulary=words,
         kernel_share=KERNEL_SHARE,
         solver=make_solver(path_shape(assets)[0], SIGMA, 0),

@@ -7,7 +7,7 @@
 
 An alarm never blinds the detector. The bars since the onset are replayed into a loosened reference, which is testing
 again on the next bar, with stakes that grow as it learns. An alarm whose onset is as old as the last alert is that same
-change, first measured on too few bars, so it is absorbed; unless moves have grown again, which is a second shock.
+change, first measured on too few bars, so it is absorbed; unless moves have grown severalfold again, which is a second shock.
 """
 
 import math
@@ -17,6 +17,7 @@ import numpy as np
 from detectors.compiled import Floats, Integers, Record, Records, hot
 from detectors.regimes.blocks import MEAN_SIZE, forget_evidence, loosen_reference, observe
 from detectors.regimes.evidence import calibrated
+from detectors.regimes.gauge import volatility
 from detectors.regimes.labels import mean_log_level
 from detectors.regimes.layout import Model, State
 from detectors.regimes.naming import REVIEW_EVERY, name_at_alert, name_for_good, review
@@ -25,8 +26,8 @@ from detectors.regimes.subpaths import STEPS, add_subpath, extend
 from detectors.regimes.winner import find_winner
 from detectors.regimes.witness import stake_on_witness
 
-PHASES = ("warming", "watching", "relearning")
-WARMING, WATCHING, AFTER_ALERT = range(3)
+PHASES = ("warming", "watching", "relearning", "stale")
+WARMING, WATCHING, AFTER_ALERT, STALE = range(4)
 
 # A number that does not exist yet is NaN, and such a label or belief is -1.
 READING = np.dtype(
@@ -37,6 +38,8 @@ READING = np.dtype(
 )
 
 _SAME_CHANGE = 10  # bars after an alert
+_SECOND_SHOCK = 2.5  # times the level
+_STALE_AFTER = 10  # bars without a return; until then the last reading stands
 _QUIET_SCORE = 4.0
 _LARGEST = 1e100  # a value, or its inverse: squares must stay finite
 
@@ -72,6 +75,7 @@ def advance(
             state.profiles[slot],
         )
         reading.alert = False
+        stream.head[0].blind_for += 1
         if _has_return(bars[row], model.assets):
             _take(stream, model, bars[row], stamps[row])
             if stream.head[0].score > reading.threshold:
@@ -102,7 +106,7 @@ def _take(stream: State, model: Model, bar: Floats, stamp: int) -> None:
     for column, value in enumerate(bar):
         kept[column] = 0.0 if abs(value) < 1 / _LARGEST else np.sign(value) * np.minimum(abs(value), _LARGEST)
     stream.stamps[head.bars % HISTORY] = stamp
-    head.bars += 1
+    head.bars, head.blind_for = head.bars + 1, 0
     if head.phase == WATCHING:
         if head.bars % REVIEW_EVERY == 0 and head.score < _QUIET_SCORE:
             review(stream, model)
@@ -145,12 +149,15 @@ def _sound(stream: State, model: Model, alarm: Record, history: Floats) -> bool:
         head.anchor = mean_log_level(stream, model.assets)
 
     head.regime_began = onset
+    gauge = stream.gauges[alarm.which if alarm.grew else 0]
+    level = volatility(gauge)
     loosen_reference(stream, alarm.window == 1 or not alarm.grew)
     for bar in range(onset, head.bars):
         observe(stream, model, stream.history[bar % HISTORY])
     forget_evidence(stream)
 
-    same_change = head.phase == AFTER_ALERT and onset < head.phase_began + _SAME_CHANGE and not alarm.grew
+    second_shock = alarm.grew and volatility(gauge) > _SECOND_SHOCK * level
+    same_change = head.phase == AFTER_ALERT and onset < head.phase_began + _SAME_CHANGE and not second_shock
     if head.phase == WARMING or same_change:
         head.score = 0.0
         return False
@@ -173,9 +180,9 @@ def _smooth(stream: State, model: Model) -> None:
 @hot
 def _read(stream: State, reading: Record) -> None:
     head, window = stream.head[0], stream.window[0]
-    scored = head.phase != WARMING
-    reading.phase, reading.regime, reading.belief = head.phase, head.regime, -1
-    reading.label = head.label if scored else -1
+    reading.phase = STALE if head.phase != WARMING and head.blind_for >= _STALE_AFTER else head.phase
+    reading.regime, reading.label, reading.belief = head.regime, -1 if head.phase == WARMING else head.label, -1
+    scored = reading.phase not in (WARMING, STALE)
     reading.score = head.score if scored else np.nan
     reading.score_ema = head.score_ema if scored else np.nan
     reading.mmd = window.mmd if scored and window.has_mmd else np.nan

@@ -1,7 +1,7 @@
 """Which regime this is: a first guess at the alert, and the last word once it has been relearned. No id is reused."""
 
 from detectors.compiled import Record, hot
-from detectors.regimes.labels import label, mean_log_level
+from detectors.regimes.labels import is_halted, label, mean_log_level
 from detectors.regimes.layout import Model, State
 from detectors.regimes.library import UNKNOWN, entry_of, identify, remember
 from detectors.regimes.profiles import recall
@@ -36,9 +36,10 @@ def name_for_good(stream: State, model: Model) -> None:
 def review(stream: State, model: Model) -> None:
     """Bring the regime's label and its entry in the library up to date."""
     head = stream.head[0]
-    head.reviews += 1
-    weight = max(1 / head.reviews, REVIEW_EVERY / (4 * MEMORY))
-    head.usual_log_level += weight * (mean_log_level(stream, model.assets) - head.usual_log_level)
+    if not is_halted(stream, model.assets):
+        head.reviews += 1
+        weight = max(1 / head.reviews, REVIEW_EVERY / (4 * MEMORY))
+        head.usual_log_level += weight * (mean_log_level(stream, model.assets) - head.usual_log_level)
     head.label = label(stream, model)
     remember(stream, model)
 

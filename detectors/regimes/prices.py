@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, compiled
+from detectors.compiled import Floats, Records, compiled
 
 
 def as_table(values: ArrayLike) -> Floats:
@@ -16,10 +16,18 @@ def as_table(values: ArrayLike) -> Floats:
     return table[:, None] if table.ndim == 1 else table
 
 
-def to_returns(prices: Floats, arithmetic: bool, last: Floats | None = None) -> Floats:
-    """Each price's change since that asset's `last` one, which is kept up to date. A NaN price has a NaN return."""
+def no_prices(assets: int) -> Records:
+    """For each asset, the last price and how many bars ago it was."""
+    return np.array([(np.nan, 0.0)] * assets, [("price", np.float64), ("age", np.float64)])
+
+
+def to_returns(prices: Floats, arithmetic: bool, last: Records | None = None) -> Floats:
+    """Each price's change since that asset's `last` one, which is kept up to date. A NaN price has a NaN return.
+
+    A change that spans several bars is scaled to one, or a missing stretch would end in a false shock.
+    """
     prices, returns = np.require(prices, requirements=["C", "W"]), np.empty(prices.shape)
-    bad = _differences(prices, np.full(prices.shape[1], np.nan) if last is None else last, arithmetic, returns)
+    bad = _differences(prices, no_prices(prices.shape[1]) if last is None else last, arithmetic, returns)
     if bad >= 0:
         bar, asset = divmod(bad, prices.shape[1])
         rule = "finite" if np.isinf(prices[bar, asset]) else 'positive, unless returns="arithmetic"'
@@ -28,14 +36,17 @@ def to_returns(prices: Floats, arithmetic: bool, last: Floats | None = None) -> 
 
 
 @compiled
-def _differences(prices: Floats, last: Floats, arithmetic: bool, returns: Floats) -> int:
+def _differences(prices: Floats, last: Records, arithmetic: bool, returns: Floats) -> int:
     """Returns -1; or, having changed nothing, the flat index of a price that cannot be used."""
     for index, price in enumerate(prices.flat):
         if math.isinf(price) or (price <= 0 and not arithmetic):
             return index
     for bar in range(len(prices)):
         for asset in range(len(last)):
-            price = prices[bar, asset]
-            returns[bar, asset] = price - last[asset] if arithmetic else math.log(price / last[asset])
-            last[asset] = last[asset] if math.isnan(price) else price
+            price, known = prices[bar, asset], last[asset]
+            known.age += 1
+            change = price - known.price if arithmetic else math.log(price / known.price)
+            returns[bar, asset] = change / math.sqrt(known.age)
+            if not math.isnan(price):
+                known.price, known.age = price, 0.0
     return -1

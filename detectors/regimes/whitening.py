@@ -10,7 +10,8 @@ from detectors.regimes.settings import LAGS, MEMORY
 
 FILTER = np.dtype(
     [
-        ("count", np.float64),
+        ("bars", np.float64),
+        ("count", np.float64),  # the bars that the means stand for, which is fewer in a new regime
         ("drift", np.float64),
         ("backward", np.float64, LAGS),  # each stage's backward error on the previous bar
         ("product", np.float64, LAGS),  # over `energy`, the stage's partial autocorrelation
@@ -19,6 +20,8 @@ FILTER = np.dtype(
 )
 
 _HALF_TRUST = 6.0  # bars
+_BOUNCE = -0.15  # an autocorrelation
+_LEAST_NEWS = 0.15  # of a return: a cash fund is predicted ever better, which is no fall in volatility
 _ROUNDING = 1e-7  # expected sizes: two equal mid prices can differ in their last bit
 _OUTLIER = 4.0  # expected sizes: a larger move would echo through the predictions that follow it
 
@@ -28,8 +31,8 @@ def innovation(lattice: Record, change: float, expected_size: float) -> float:
     """The unpredicted part of the return `change`. Learns from it."""
     if expected_size == 0 or np.isnan(change):
         return change
-    lattice.count = min(lattice.count + 1, MEMORY)
-    rate, trust = 1 / lattice.count, lattice.count / (lattice.count + _HALF_TRUST)
+    lattice.bars, lattice.count = lattice.bars + 1, min(lattice.count + 1, MEMORY)
+    rate, trust = 1 / lattice.count, lattice.bars / (lattice.bars + _HALF_TRUST)
     drift, predicted = trust * lattice.drift, 0.0
     for stage in range(LAGS):
         predicted += trust * reflection(lattice, stage) * lattice.backward[stage]
@@ -52,3 +55,14 @@ def innovation(lattice: Record, change: float, expected_size: float) -> float:
 def reflection(lattice: Record, stage: int) -> float:
     """The partial autocorrelation at lag `stage + 1`."""
     return float(lattice.product[stage] / (lattice.energy[stage] + 1e-9))
+
+
+@hot
+def news_size(lattice: Record, change: float, innovation: float, on_a_grid: bool) -> float:
+    """How large a return was, in the form whose sizes depend least on one another."""
+    if not abs(innovation) > 0:
+        return abs(innovation)
+    # Which side a trade hits is a coin toss, and whitening would link the tosses. A grid shows them as stillness.
+    if reflection(lattice, 0) < _BOUNCE and not on_a_grid:
+        return abs(change)
+    return max(abs(innovation), _LEAST_NEWS * abs(change))

@@ -58,7 +58,7 @@ def read_words(blocks: Records, vocabulary: Vocabulary, moves: Floats) -> float:
     for index in range(len(vocabulary.words)):
         word = vocabulary.words[index]
         term = _term(moves[0, word.follower], moves[max(word.lag, 0), word.leader], word.lag)
-        exists = abs(term) > 0  # not for a missing price, nor for one that stood still
+        exists = abs(term) > 1e-3  # not for a missing price, nor for one that stood still or was foreseen
         vocabulary.present[index], vocabulary.terms[index] = exists, term if exists else 0.0
 
     evidence = 0.0
