@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test lint install broker soak bench
 
-demo: install
+demo: .venv/installed
 	$(BIN)/regimed demo
 
 test: lint
@@ -16,9 +16,12 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The demo touches every kernel, so later commands start without compiling.
 install: .venv/installed
+	@echo "Compiling the kernels, which takes about a minute the first time."
+	@$(BIN)/regimed demo --seconds 0 >/dev/null
 
-broker: install
+broker: .venv/installed
 	$(BIN)/python -m deploy.broker
 
 soak: .venv/dev
@@ -36,6 +39,7 @@ bench: .venv/bench
 	$(INSTALL) '.[dev]'
 	touch $@
 
-.venv/bench: .venv/installed
+.venv/bench: .venv/dev
 	$(INSTALL) '.[bench]'
+	$(BIN)/pip install --quiet --no-deps TINTOlib==1.3.1  # it pins old libraries, and runs with ours
 	touch $@

@@ -73,9 +73,9 @@ def jumping(chance: float, size: float) -> Law:
     return draw
 
 
-def bouncing(random: np.random.Generator, bars: int) -> np.ndarray:
-    """Trades at the bid or the ask, which are three typical moves apart."""
-    return random.normal(size=(bars, 1)) + np.diff(3.0 * random.integers(2, size=(bars + 1, 1)), axis=0)
+def bouncing(random: np.random.Generator, bars: int, spread: float = 3) -> np.ndarray:
+    """Trades at the bid or the ask, which are `spread` typical moves apart."""
+    return random.normal(size=(bars, 1)) + np.diff(spread * random.integers(2, size=(bars + 1, 1)), axis=0)
 
 
 def gridded(tick: float, times: float = 1.0) -> Law:
@@ -128,6 +128,7 @@ STEADY = {
     "rare jumps of 6σ": jumping(0.02, 6),
     "skewed": lopsided,
     "bid-ask bounce": bouncing,
+    "nearly all bounce": lambda random, bars: bouncing(random, bars, spread=20),
     "ticks of 3σ": gridded(3),
     "autocorrelation 0.6": echoing(0.6),
     "basket of 8": normal(8, 0.4),

@@ -47,7 +47,7 @@ def test_the_lattice_learns_the_partial_autocorrelations_and_whitens():
 
 def test_the_terms_of_a_word_sum_to_a_coordinate_of_the_signature():
     """With the follower moving before the leader's copy, an area of level 2 is the sum of their products."""
-    follower, leader = np.random.default_rng(2).uniform(-1, 1, (2, 30))
+    follower, leader = np.random.default_rng(2).choice([-0.9, -0.4, 0.2, 0.7], (2, 30))
     vocabulary = words.vocabulary(2, 1.0)
     blocks, moves = np.zeros(len(vocabulary.weights), words.BLOCK), np.full((LAGS + 1, 3), np.nan)
     for bar in range(1, 30):

@@ -100,6 +100,16 @@ def test_a_flat_price_is_quiet():
     assert table["score"].max() < 2
 
 
+@pytest.mark.parametrize("prices", [100 * 1.0001 ** np.arange(5000), 100.0 + np.arange(5000) % 2])
+def test_a_predictable_price_raises_no_storm_of_alerts(prices):
+    assert len(alerts(prices[:, None])) <= 2
+
+
+def test_a_tight_pair_that_parts_is_a_change_of_correlation():
+    found = first_alerts((normal(2, 0.97), 1000), (normal(2), 50))
+    assert (found["cause"] == "correlation").sum() >= 18
+
+
 def test_the_message_gives_names_values_and_onset():
     prices = history(8, (normal(2, 0.8), 1000), (normal(2, 0.0), 100))
     alert = alerts(prices, 1000, names=["A", "B"]).row(0, named=True)

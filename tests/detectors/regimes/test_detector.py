@@ -98,11 +98,19 @@ def test_memory_is_fixed():
     assert len(pickle.dumps(detector)) == size
 
 
-def test_a_bar_without_prices_repeats_the_reading_and_changes_nothing():
-    holed = np.insert(STORM, 300, np.nan, axis=0)
+def test_missing_prices_repeat_the_reading_then_read_stale_and_end_without_a_shock():
+    holed = history(2, (normal(), 600))
+    holed[300:500] = np.nan
     table = scores(holed)
     assert table["score"][300] == table["score"][299]
-    assert table["score"].gather(np.delete(np.arange(len(holed)), 300)).equals(scores(STORM)["score"])
+    assert table[310:500].select("state", "score").unique().rows() == [("stale", None)]
+    assert table[500:].select("state", "alert").unique().rows() == [("watching", False)]
+
+
+def test_a_pair_with_one_dead_member_keeps_its_mmd():
+    prices = history(1, (normal(2), 900))
+    prices[500:, 1] = np.nan
+    assert scores(prices)["mmd"][600:].n_unique() > 30
 
 
 @pytest.mark.parametrize(
@@ -133,7 +141,7 @@ def test_a_bad_setting_is_refused_by_name(settings):
 )
 def test_wild_prices_give_finite_output(wild, returns, start, assets):
     prices = np.vstack([STORM[:start], wild, STORM[:300]])[:, :assets]
-    table = scores(prices, returns=returns).filter(pl.col("state") != "warming")
+    table = scores(prices, returns=returns).filter(~pl.col("state").is_in(["warming", "stale"]))
     assert np.isfinite(table.select("score", "score_ema").to_numpy()).all()
     assert np.isfinite(table["mmd"].drop_nulls().to_numpy()).all()
     assert np.isfinite(table.filter("alert").select("before", "after").to_numpy()).all()

@@ -29,7 +29,9 @@ def test_calm_storm_calm_is_a_b_a(calm, storm):
 def test_the_library_is_bounded_and_forgets_the_oldest():
     levels = [3.0**step for step in range(KNOWN_REGIMES + 1)]
     stretches = [(moved(CALM, level / 1e3), 300) for level in [*levels, levels[2], levels[0]]]
-    *first_visits, remembered, forgotten = at_the_ends("regime", history(1, *stretches), stretches)
+    *first_visits, remembered, forgotten = at_the_ends(
+        "regime", history(1, *stretches), stretches, false_alarm_every=1e5
+    )
     assert len(set(first_visits)) == len(levels)
     assert remembered == first_visits[2]
     assert forgotten > max(first_visits)
