@@ -23,7 +23,7 @@ spec:
       labels: *labels
     spec:
       automountServiceAccountToken: false
-      enableServiceLinks: false # they would set REGIMED_PORT and the like, which read as settings
+      enableServiceLinks: false
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
