@@ -6,15 +6,16 @@ from typing import NamedTuple
 import msgspec
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import CoordinatorLoadInProgressError
+from aiokafka.errors import CoordinatorLoadInProgressError, KafkaError
 
 from streamer import logs
-from streamer.kafka import snapshots
+from streamer.kafka import clients, snapshots
 from streamer.kafka.clients import in_time
 from streamer.kafka.journal import Bookmark, Step
 from streamer.kafka.pipeline import Pipeline, name_of
 from streamer.kafka.reader import Batch, Reader
 from streamer.kafka.saver import Saver
+from streamer.kafka.settings import KafkaSettings
 from streamer.kafka.shared import Shared
 from streamer.kafka.topics import Layout, cannot_recover
 
@@ -36,6 +37,7 @@ async def recover(number: int, layout: Layout, shared: Shared, admin: AIOKafkaAd
         raise CoordinatorLoadInProgressError
     bookmark = msgspec.json.decode(offsets[exchange].metadata, type=Bookmark) if offsets[exchange].metadata else None
     bounds = await reader.bounds([state, journal, *read])
+    await _require_settled(settings, journal, bounds[journal].stop)
 
     pipeline = await shared.compute(Pipeline, number, layout, shared.config, shared.references)
     start = max(bounds[state].start, bookmark.snapshot if bookmark else 0)
@@ -82,6 +84,16 @@ def expired(partition: TopicPartition, position: int) -> Exception:
         f"{name_of(partition)} no longer has offset {position}, which the saved state needs next: "
         "it expired under the topic's retention, or the topic was made anew"
     )
+
+
+async def _require_settled(settings: KafkaSettings, journal: TopicPartition, settled: int) -> None:
+    """A broker can lose the abort of the former owner's transaction (KAFKA-20734). Our next commit would publish it."""
+    async with clients.consumer(settings, isolation_level="read_uncommitted") as consumer:
+        if (await in_time(consumer.end_offsets([journal])))[journal] > settled:
+            raise KafkaError(
+                f"{name_of(journal)} has a transaction open at offset {settled} that is not ours. "
+                "If this lasts, look for it with Kafka's `kafka-transactions.sh find-hanging`"
+            )
 
 
 def _report_restarts(number: int, restarted: dict[str, str]) -> None:

@@ -57,6 +57,19 @@ def test_expired_input_more_partitions_and_a_deleted_state_are_refused(stopped):
     assert "regimed reset" in stopped.start().refusal()
 
 
+def test_nothing_is_committed_behind_a_transaction_that_fencing_left_open(stopped):
+    hanging = stopped.producer(**{"transactional.id": f"{stopped.name}.hanging"})
+    hanging.init_transactions()
+    hanging.begin_transaction()
+    stopped.send_messages([b"[]"], topic=f"{stopped.name}.journal", producer=hanging)
+    stopped.send(LATE)
+    daemon = stopped.start()
+    assert "find-hanging" in daemon.wait_for("interrupted")[0]["cause"]
+    assert not daemon.logged("running")
+    hanging.abort_transaction()
+    assert_published(stopped, replayed(stopped.config, TICKS), daemon)
+
+
 def test_a_new_basket_keeps_every_other_streams_state_and_a_new_bar_restarts_them(stopped):
     stopped.configure(baskets={"pair": ["ECHO", "FOXTROT"]})
     stopped.send(LATE)
