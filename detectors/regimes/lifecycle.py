@@ -7,7 +7,7 @@
 
 An alarm never blinds the detector. The bars since the onset are replayed into a loosened reference, which is testing
 again on the next bar, with stakes that grow as it learns. An alarm whose onset is as old as the last alert is that same
-change, first measured on too few bars, so it is absorbed; unless moves have grown severalfold again, which is a second shock.
+change, first measured on too few bars, so it is absorbed. Moves that have grown severalfold again are a second shock.
 """
 
 import math
