@@ -42,11 +42,11 @@ def _cached(function: Function, dispatcher: Any) -> Function:
     return cast("Function", dispatcher)
 
 
-class _ImportAwareCache(FunctionCache):
+class _ImportAwareCache(FunctionCache):  # type: ignore[misc]
     """numba watches only a function's own file, so an upgrade of a callee would leave stale machine code."""
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return *super()._index_key(sig, codegen), _fingerprint(self._py_func.__module__)  # type: ignore[no-untyped-call]
+        return *super()._index_key(sig, codegen), _fingerprint(self._py_func.__module__)
 
 
 @cache

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Record, hot
+from detectors.compiled import Floats, Record, hot
 
 # `weight` is the decayed sum of the rows' weights, and `weight_twice` the same with the decay applied twice.
 LINE = np.dtype([(name, np.float64) for name in ("weight", "weight_twice", "x", "y", "xx", "xy", "yy")])
@@ -70,3 +70,12 @@ def estimate(line: Record, least_size: float, out: Record) -> None:
             noise = max(line.yy - out.slope * line.xy, 0.0) / line.weight * size / (size - 2)
             out.slope_error = math.sqrt(noise * line.weight / line.xx / size)
             out.intercept_error = math.sqrt(noise * leverage(line, 0.0))
+
+
+@hot
+def dot(left: Floats, right: Floats) -> float:
+    """numpy's would call BLAS, whose sums differ between processors."""
+    total = 0.0
+    for index in range(len(left)):
+        total += left[index] * right[index]
+    return total

@@ -36,7 +36,9 @@ def measure_blocks(blocks: Floats) -> Iterator[Measured]:
 
 def _each(blocks: Floats) -> Iterator[Measured]:
     assets = range(blocks.shape[2])
-    singles, drift, volatility = [(asset,) for asset in assets], blocks.mean(axis=1), blocks.std(axis=1)
+    singles: list[tuple[int, ...]] = [(asset,) for asset in assets]
+    pairs: list[tuple[int, ...]] = list(combinations(assets, 2))
+    drift, volatility = blocks.mean(axis=1), blocks.std(axis=1)
     floor = 0.01 * volatility.mean(axis=0) + 1e-12  # a block may stand still
     yield Measured("volatility", 0, singles, volatility, np.log(volatility + floor))
     yield Measured("drift", 0, singles, drift, drift)
@@ -44,7 +46,7 @@ def _each(blocks: Floats) -> Iterator[Measured]:
     moves = standardised(blocks, axis=1)
     for lag in range(LAGS + 1):
         products = moves[:, : moves.shape[1] - lag].swapaxes(1, 2) @ moves[:, lag:] / moves.shape[1]
-        kinds = {"autocorrelation": singles} if lag else {"correlation": list(combinations(assets, 2))}
+        kinds = {"autocorrelation": singles} if lag else {"correlation": pairs}
         if lag == 1 or (lag and len(assets) <= _FEW_ASSETS):
             kinds["lead-lag"] = list(permutations(assets, 2))
         for measure, members in kinds.items():

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -88,7 +87,7 @@ class RegimeDetector:
         beliefs: Mapping[str, ArrayLike] | None = None,
         self_comparison: SelfComparison | None = None,
     ) -> None:
-        if not isinstance(false_alarm_every, Real) or not 10 <= false_alarm_every < math.inf:
+        if isinstance(false_alarm_every, str) or not 10 <= false_alarm_every < math.inf:
             raise ValueError(f"false_alarm_every must be a number of bars, 10 or more, not {false_alarm_every!r}")
         if returns not in ("log", "arithmetic"):
             raise ValueError(f'returns must be "log" or "arithmetic", not {returns!r}')
@@ -97,8 +96,12 @@ class RegimeDetector:
         self._budget, self._arithmetic = float(false_alarm_every), returns == "arithmetic"
         periods = {name: to_returns(as_table(prices), self._arithmetic) for name, prices in (beliefs or {}).items()}
         self._scorer = Scorer(assets, DetectorSettings(ema_span, liquidity, periods, self_comparison))
-        self._names = [f"asset {asset}" for asset in range(assets)] if names is None else [str(name) for name in names]
-        self._state, self._last_prices, self._bars = self._scorer.blank(1), no_prices(assets), 0
+        self._names = (
+            [f"asset {asset}" for asset in range(self._scorer.assets)]
+            if names is None
+            else [str(name) for name in names]
+        )
+        self._state, self._last_prices, self._bars = self._scorer.blank(1), no_prices(len(self._names)), 0
 
     def update(self, prices: ArrayLike, liquidity: ArrayLike | None = None) -> Result:
         """Score one bar: a price for each asset, NaN where it has none. `liquidity` is (spread, imbalance, volume)."""

@@ -1,6 +1,5 @@
 """Scores for many streams of one width at once. The library's detector and the service both run this."""
 
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -40,10 +39,11 @@ class Scorer:
     """Holds settings and working space, but no stream's state. Use one from one thread at a time."""
 
     def __init__(self, assets: int, settings: DetectorSettings) -> None:
-        if not isinstance(assets, Integral) or not 1 <= assets <= MOST_ASSETS:
+        if assets not in range(1, MOST_ASSETS + 1):
             raise ValueError(f"assets must be a whole number from 1 to {MOST_ASSETS}, not {assets!r}")
+        assets = int(assets)
         self.assets, self.settings = assets, settings
-        self.model = make_model(int(assets), settings.liquidity, settings.ema_span)
+        self.model = make_model(assets, settings.liquidity, settings.ema_span)
         self._beliefs = Beliefs(assets, settings.beliefs) if settings.beliefs else None
         self._belief_names = pl.Series([*settings.beliefs, None], dtype=pl.String)
         self._comparer = settings.self_comparison and SelfComparer(assets, settings.self_comparison, settings.ema_span)

@@ -76,8 +76,8 @@ def _with_forward(quotes: pl.DataFrame) -> pl.DataFrame:
     A quote that has its own iv keeps to the spot all the same, since its price may be in another unit, such as coins.
     """
     price = pl.col("price")
-    pairs = quotes.filter(price > 0).group_by(*_SMILE, "strike")
-    pairs = pairs.agg(gap=price.filter(_is_call).max() - price.filter(~_is_call).max()).drop_nulls()
+    strikes = quotes.filter(price > 0).group_by(*_SMILE, "strike")
+    pairs = strikes.agg(gap=price.filter(_is_call).max() - price.filter(~_is_call).max()).drop_nulls()
     nearest = pairs.sort(pl.col("gap").abs(), "strike").unique(_SMILE, keep="first")
     quotes = quotes.join(
         nearest.select(*_SMILE, forward=_strike + pl.col("gap")), _SMILE, "left", maintain_order="left"
@@ -89,6 +89,6 @@ def _with_forward(quotes: pl.DataFrame) -> pl.DataFrame:
 
 def _with_greeks(quotes: pl.DataFrame) -> pl.DataFrame:
     columns = quotes.select("price", "forward", "strike", (_expiry - _time) / _YEAR, "is_call", "iv", "delta")
-    *terms, iv, delta = (np.array(column.to_numpy()) for column in columns)
-    fill_greeks(*terms, iv, delta)
+    price, forward, strike, years, is_call, iv, delta = (np.array(column.to_numpy()) for column in columns)
+    fill_greeks(price, forward, strike, years, is_call, iv, delta)
     return quotes.with_columns(iv=iv, delta=delta)

@@ -149,7 +149,7 @@ def _room_for(table: Table[Any], names: pl.Series, most: int) -> Flags:
     if fits.all():
         return fits
     welcome = names.filter(~fits).unique(maintain_order=True).head(max(most - len(table.slots), 0))
-    return fits | names.is_in(welcome.implode()).to_numpy()
+    return np.asarray(fits | names.is_in(welcome.implode()).to_numpy())
 
 
 @compiled

@@ -11,9 +11,9 @@ def test_a_changed_constant_in_another_module_is_not_served_from_the_cache(tmp_p
     (package / "__init__.py").touch()
     (package / "compiled.py").write_bytes(Path(detectors.compiled.__file__).read_bytes())
     (package / "user.py").write_text(
-        "from detectors.compiled import compiled\nfrom detectors.sizes import SIZE\n@compiled\ndef size(): return SIZE\n"
+        "from detectors.compiled import compiled\nfrom detectors.sizes import SIZE\n@compiled\ndef f(): return SIZE\n"
     )
-    program = "from detectors.user import size; print(size(), size.stats.cache_hits.total())"
+    program = "from detectors.user import f; print(f(), f.stats.cache_hits.total())"
 
     def size_and_cache_hits(size):
         (package / "sizes.py").write_text(f"SIZE = {size}")

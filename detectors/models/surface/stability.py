@@ -11,7 +11,8 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Floats, Record, Records, hot
+from detectors.compiled import Record, Records, hot
+from detectors.models.lines import dot
 from detectors.models.surface.smile import CENTRES, PATCHES
 
 SLOPE, INTERCEPT = KINDS = (0, 1)
@@ -142,17 +143,9 @@ def _project(habits: Record, step: Record, kind: int, out: Record) -> None:
                 curvature += weight * step.regressor[kind, patch]
         out.score[kind, band], out.gradient[kind, band], out.curvature[kind, band] = score, gradient, curvature
         for patch in range(PATCHES):
-            step.mixed[patch] = _dot(habits.covariance[patch], step.loading[band])
+            step.mixed[patch] = dot(habits.covariance[patch], step.loading[band])
         for other in range(band + 1):
-            out.covariance[kind, band, other] = _dot(step.mixed, step.loading[other])
-
-
-@hot
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for patch in range(PATCHES):
-        total += left[patch] * right[patch]
-    return total
+            out.covariance[kind, band, other] = dot(step.mixed, step.loading[other])
 
 
 @hot

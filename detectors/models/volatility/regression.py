@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from detectors.compiled import Floats, Record, hot
+from detectors.models.lines import dot
 from detectors.models.volatility.features import feature_names
 
 DEPTH = 2  # depth 3 forecasts no better
@@ -23,7 +24,7 @@ REGRESSION = np.dtype([("turn", "i8"), ("coefficients", "f8", FEATURES), ("settl
 @hot
 def predict(model: Record, features: Floats) -> float:
     """The coming variance over the anchor."""
-    return math.exp(min(max(_dot(model.coefficients, features), -_FARTHEST), _FARTHEST))
+    return math.exp(min(max(dot(model.coefficients, features), -_FARTHEST), _FARTHEST))
 
 
 @hot
@@ -31,8 +32,8 @@ def learn(model: Record, features: Floats, outcome: float, weight: float, gain: 
     """One recursive least-squares step. `gain` is working room."""
     surprise = outcome / predict(model, features) - 1
     for row in range(FEATURES):
-        gain[row] = features[row] / _PRIOR - _dot(model.settled[row], features)
-    doubt = _dot(gain, features)
+        gain[row] = features[row] / _PRIOR - dot(model.settled[row], features)
+    doubt = dot(gain, features)
     spread = 1 / weight + doubt
     # The loss curves more steeply where the outcome was high, and a step that ignored this would overshoot.
     _update(model, gain, surprise / (spread + max(surprise, 0.0) * doubt), spread)
@@ -66,11 +67,3 @@ def _update(model: Record, gain: Floats, step: float, spread: float) -> None:
     for row in range(FEATURES):
         for column in range(FEATURES):
             model.settled[row, column] += gain[row] * gain[column]
-
-
-@hot
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for place in range(FEATURES):
-        total += left[place] * right[place]
-    return total
