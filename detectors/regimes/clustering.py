@@ -28,16 +28,14 @@ _SUMMARISED = "volatility", "drift", "correlation", "autocorrelation"
 @dataclass(frozen=True)
 class Clustering:
     regimes: Integers  # one for each bar, numbered from 0 in order of appearance; -1 if no return touches it
-    summary: (
-        pl.DataFrame
-    )  # a row for each regime: its number of returns and, averaged over the assets, what marks it out
+    summary: pl.DataFrame  # a row a regime: its number of returns and, averaged over the assets, what marks it out
 
 
 def cluster_regimes(prices: ArrayLike, regimes: int | None = None, window: int | None = None) -> Clustering:
     """Sort the bars of `prices`, (bars,) or (bars, assets), into `regimes` regimes, or as many as stand out from noise.
 
     `window`, in bars, is about the shortest regime that can be found; a longer one tells finer differences apart.
-    A missing price, NaN, stays where it was, and a bar with no price at all is a gap that no return spans.
+    A bar that lacks a price, NaN, is a gap that no return spans.
 
     >>> returns = np.random.default_rng(0).normal(0, np.repeat([0.01, 0.03, 0.01], 500))
     >>> cluster_regimes(np.exp(returns.cumsum())).regimes[[250, 750, 1250]]

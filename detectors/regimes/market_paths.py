@@ -25,17 +25,12 @@ def finite_table(values: ArrayLike, name: str) -> Floats:
 def log_returns(prices: ArrayLike, name: str = "prices") -> tuple[Floats, Flags]:
     """Of prices (bars,) or (bars, assets), and which bars have them.
 
-    A missing price, NaN, stays where it was. A bar with no price at all is a gap, which no return spans. Bars before an
-    asset's first price or after its last have no returns.
+    A bar that lacks any price, NaN, is a gap. Carrying the last price over it would invent a calm and then a jump.
     """
     table = finite_table(prices, name)
     _refuse_any(table <= 0, table, name, "positive")
-    known = ~np.isnan(table)
-    latest = np.maximum.accumulate(known * np.arange(len(table))[:, None])
-    carried = np.log(np.take_along_axis(table, latest, axis=0))
-    carried[~known.any(axis=1) | ~np.logical_or.accumulate(known[::-1])[::-1].all(axis=1)] = np.nan
-    returns = np.diff(carried, axis=0, prepend=np.nan).round(14)  # below that is the logarithm's own noise
-    usable = ~np.isnan(returns).any(axis=1)
+    returns = np.diff(np.log(table), axis=0, prepend=np.nan).round(14)  # below that is the logarithm's own noise
+    usable = np.asarray(~np.isnan(returns).any(axis=1))
     return returns[usable], usable
 
 

@@ -15,7 +15,7 @@ from detectors.regimes.block_measures import measure_blocks
 from detectors.regimes.changes import MEASURES, Shift
 from detectors.regimes.deals import chance, deal, mmds, welch
 from detectors.regimes.market_paths import STEPS, as_steps, evenly, finite_table, gram, log_returns, traits
-from detectors.regimes.persistence import understatement
+from detectors.regimes.persistence import understatements
 
 FEWEST_RETURNS = 100
 LEVEL = 0.05  # the chance of naming any difference between two samples of one market
@@ -42,7 +42,7 @@ class Comparison:
 def compare_markets(first: ArrayLike, second: ArrayLike) -> Comparison:
     """Test two histories of prices, each (bars,) or (bars, assets), for a difference in the law of their log returns.
 
-    A missing price, NaN, stays where it was, and a bar with no price at all is a gap that no return spans.
+    A bar that lacks a price, NaN, is a gap that no return spans.
 
     >>> returns = np.random.default_rng(0).normal(0, [[0.01], [0.02]], (2, 1000))
     >>> result = compare_markets(*np.exp(returns.cumsum(axis=1)))
@@ -57,7 +57,7 @@ def compare_returns(first: ArrayLike, second: ArrayLike) -> Comparison:
     samples = _complete(first, "first"), _complete(second, "second")
     if samples[0].shape[1] != samples[1].shape[1]:
         raise ValueError(f"first has {samples[0].shape[1]} assets and second has {samples[1].shape[1]}")
-    mmd, tests, observed = _statistics(*_cut(*samples))
+    tests, observed = _statistics(*_cut(*samples))
     chances = np.array([chance(statistic, statistic) for statistic in tests.values()])
     surprise = -chances.min(axis=0) - chances.mean(axis=0) / chances.shape[1]  # the mean only breaks ties
 
@@ -68,24 +68,28 @@ def compare_returns(first: ArrayLike, second: ArrayLike) -> Comparison:
             values = old.shown[0, index], new.shown[0, index], adjusted[index]
             named.append((own[index], Difference(old.measure, old.members[index], old.lag, *map(float, values))))
     differences = tuple(found for _, found in sorted(named, key=lambda pair: (pair[1].p_value, -pair[0])))
-    return Comparison(mmd, float(chance(surprise, surprise[0])), differences, (len(samples[0]), len(samples[1])))
+    mmd, p_value = float(tests["kernel"][0]), float(chance(surprise, surprise[0]))
+    return Comparison(mmd, p_value, differences, (len(samples[0]), len(samples[1])))
 
 
-def _statistics(blocks: Floats, split: int) -> tuple[float, dict[str, Floats], list[Floats]]:
-    """The MMD², each deal's statistic for the kernel and for each cause, and the true deal's for each measure."""
+def _statistics(blocks: Floats, split: int) -> tuple[dict[str, Floats], list[Floats]]:
+    """Each deal's MMD² and its statistic for each cause, and the true deal's for each measure."""
     deals, bars = deal(len(blocks), split), traits(blocks.reshape(-1, blocks.shape[2]))
-    # Memory that outlasts a block widens the true deal's statistic alone, so that one is shrunk to match the others.
-    slack = {name: understatement(trait.mean(axis=1).reshape(len(blocks), -1), split) for name, trait in bars.items()}
-    tests = {"kernel": mmds(_block_kernel(as_steps(bars), len(blocks)), deals)}
-    mmd, observed = float(tests["kernel"][0]), []
-    tests["kernel"][0] /= max(slack.values())
+    # Memory that outlasts a block widens the true deal's statistic alone, so the others are widened to match.
+    slack = {}
+    for name, trait in bars.items():
+        odds_on_none = 0.5 if name == "size" else 8.0  # volatility mostly has memory, and little else has
+        series = trait.mean(axis=1).reshape(len(blocks), -1)
+        slack[name] = np.append(1, understatements(series, split, odds_on_none, len(deals) - 1))
+    tests = {"kernel": mmds(_block_kernel(as_steps(bars), len(blocks)), deals) * np.max([*slack.values()], axis=0)}
+    observed = []
     for found in measure_blocks(blocks):
         cause = MEASURES[found.measure].cause
         largest, own = welch(found.tested, deals)
-        observed.append(own / np.sqrt(slack[_TRAITS[cause]]) if cause in _TRAITS else own)
-        largest[0] = observed[-1].max()
-        tests[cause] = np.maximum(tests.get(cause, 0.0), largest)
-    return mmd, tests, observed
+        observed.append(own)
+        widened = largest * np.sqrt(slack[_TRAITS[cause]]) if cause in _TRAITS else largest
+        tests[cause] = np.maximum(tests.get(cause, 0.0), widened)
+    return tests, observed
 
 
 def _complete(returns: ArrayLike, name: str) -> Floats:

@@ -41,7 +41,13 @@ def test_constant_late_and_patchy_members_make_no_regime():
     basket = prices(noise(2000, 3) * [1, 1, 0])
     basket[:1000, 1] = np.nan
     basket[1200::10, 0] = np.nan
-    assert_array_equal(cluster_regimes(basket).regimes, np.repeat([-1, 0], 1000))
+    assert_array_equal(cluster_regimes(basket).regimes, np.where(np.isnan(basket).any(axis=1), -1, 0))
+
+
+def test_a_long_hole_in_one_member_is_no_calm_regime():
+    basket = prices(noise(2000, 2))
+    basket[800:1200, 1] = np.nan
+    assert_array_equal(cluster_regimes(basket).regimes, np.repeat([0, -1, 0], [800, 400, 800]))
 
 
 def test_the_sp500s_crises_share_a_regime_that_its_calm_years_do_not():

@@ -4,9 +4,10 @@ from arch.data import sp500
 from scipy.signal import lfilter
 from scipy.stats import ttest_ind
 
+from benchmarks.two_sample import garch
 from detectors.regimes import deals
-from detectors.regimes.persistence import understatement
-from detectors.regimes.two_sample import compare_markets
+from detectors.regimes.persistence import understatements
+from detectors.regimes.two_sample import compare_markets, compare_returns
 from detectors.signatures.kernel import signature_kernel
 from detectors.signatures.mmd import signature_mmd
 from tests.detectors.signatures.answers import walks
@@ -34,6 +35,23 @@ def test_size_is_right_when_moves_and_volatility_both_persist(monkeypatch):
     p_values = np.array([compare_markets(market(seed), market(seed + 1000)).p_value for seed in range(150)])
     assert np.mean(p_values <= 0.05) < 0.1
     assert 0.3 < np.mean(p_values <= 0.5) < 0.65
+
+
+def test_size_is_right_on_two_single_years_of_long_volatility_memory(monkeypatch):
+    monkeypatch.setattr(deals, "DEALS", 400)
+    rng, year = np.random.default_rng(0), garch(0.08, 0.91)
+    assert np.mean([compare_returns(year(rng, 250), year(rng, 250)).p_value <= 0.05 for _ in range(300)]) < 0.085
+
+
+def test_memory_does_not_excuse_2008():
+    closes = sp500.load()["Close"]
+    assert compare_markets(closes["2005"], closes["2008"]).differences[0].cause == "volatility"
+
+
+def test_a_member_with_missing_prices_gets_no_fatter_tails():
+    patchy = prices(noise(1, 2000))
+    patchy[np.random.default_rng(2).random(2000) < 0.3, 1] = np.nan
+    assert compare_markets(prices(noise(0)), patchy).p_value > 0.05
 
 
 @pytest.mark.parametrize(
@@ -113,6 +131,6 @@ def test_understatement_matches_a_simulation():
     blocks = autoregressive(noise(0, 2600, 2000), 0.98)[1000:].T.reshape(-1, 16, 100)
     means = blocks.mean(axis=2)
     true = means.mean(axis=1).var() / (means.var(axis=1, ddof=1).mean() / 16)
-    found = [understatement(pair, 16) for pair in blocks[:40].reshape(20, 32, 100)]
+    found = [understatements(pair, 16, 1, 100) for pair in blocks[:40].reshape(20, 32, 100)]
     assert np.median(found) == pytest.approx(true, rel=0.2)
-    assert understatement(noise(0, 32, 100), 16) < 1.2
+    assert np.median(understatements(noise(0, 32, 100), 16, 1, 100)) < 1.2
