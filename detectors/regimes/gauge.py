@@ -45,8 +45,9 @@ _RATES, _PULLS = np.array(
 # Where ordinary clustering ends and a new level begins, as multiples of the level. The slower it is, the sooner.
 _ORDINARY_HIGH = np.select([_PULLS == 0, _RATES > 0.3, _RATES > 0.1], [1.0, 2.5, 1.55], 1.3)
 _ORDINARY_LOW = 1 / 1.45
-# In bits. Markets mostly cluster and have fat tails, so a new stream is taken to until it shows otherwise.
-_PRESUMED_CLUSTERING = 5.0 * (_PULLS >= 0.45) * (_RATES > 0.05)
+# In bits. Markets mostly cluster and have fat tails, so a new stream is taken to until it shows otherwise. Only strong
+# clustering is presumed, because a market without any needs many bars to refute the weak kind.
+_PRESUMED_CLUSTERING = 8.0 * (_PULLS >= 0.7) * (_RATES > 0.1)
 _PRESUMED_TAILS = np.linspace(8.0, 0.0, LANES)
 
 _QUIET = 40.0  # evidence below which the models are chosen
