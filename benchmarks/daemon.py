@@ -32,7 +32,7 @@ SLICE = 2_000  # ticks that are sent at once when the feed is live
 PARTITIONS = 3
 PEERS = Path(__file__).with_name("daemon_peers.py")
 DEPENDENCIES = (
-    "import aiohttp, aiokafka, msgspec, numba, polars, prometheus_client, pydantic_settings, river.linear_model, typer"
+    "import aiohttp, aiokafka, msgspec, numba, polars, prometheus_client, pydantic, river.linear_model, typer"
 )
 
 
