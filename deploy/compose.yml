@@ -10,7 +10,7 @@ x-regimed: &regimed
 
 services:
   kafka:
-    image: apache/kafka:4.4.0
+    image: apache/kafka:4.1.2
     ports: ["127.0.0.1:9092:9092"]
     environment:
       KAFKA_NODE_ID: 1

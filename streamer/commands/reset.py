@@ -1,10 +1,12 @@
 """`regimed reset`: start a group afresh."""
 
+import contextlib
 from typing import Annotated
 
 import typer
 
 from streamer.commands.options import ConfigFile
+from streamer.errors import RefusedError
 
 
 def reset(
@@ -21,8 +23,10 @@ def reset(
     )
     if settings.start == "earliest":
         typer.echo('What the input still holds will be scored and published again, unless kafka.start = "latest".')
+    with contextlib.suppress(typer.Abort):  # as when there is no terminal to answer
+        yes = yes or typer.confirm("Delete them?")
     if not yes:
-        typer.confirm("Delete them?", abort=True)
+        raise RefusedError("nothing was deleted. Answer y, or give --yes where nobody can answer")
 
     async def delete() -> None:
         async with clients.admin(settings) as admin:

@@ -7,6 +7,9 @@ import os
 import signal
 import sys
 from multiprocessing.connection import wait
+from typing import Any
+
+from aiokafka.errors import KafkaError
 
 from streamer import logs
 from streamer.config import Config
@@ -50,6 +53,7 @@ async def _serve(config: Config, history: History | None) -> None:
             loop.remove_reader(parent.sentinel)
 
     loop, parent = asyncio.get_running_loop(), multiprocessing.parent_process()
+    loop.set_exception_handler(_report_unless_known)
     for number in _STOP_SIGNALS:
         loop.add_signal_handler(number, stop)
     if parent:  # a worker must not outlive a supervisor that was killed
@@ -61,6 +65,12 @@ async def _serve(config: Config, history: History | None) -> None:
         await asyncio.wait([service], timeout=GRACE + 2 if shared.health.joined else 1)
         if service.done():
             service.result()
+
+
+def _report_unless_known(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A producer that fails leaves its error on every pending send. The first has been logged as `interrupted`."""
+    if not isinstance(context.get("exception"), KafkaError):
+        loop.default_exception_handler(context)
 
 
 def run_workers(config: Config, history: History | None, count: int) -> None:

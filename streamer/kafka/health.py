@@ -44,8 +44,10 @@ class Health:
             return f"none of the last {self._unreadable} messages was a tick: `regimed check` shows how they are read"
         return None
 
-    def note_brokers_answered(self) -> None:
-        self.broker_trouble = None
+    def note_brokers_answered(self, input_trouble: str | None) -> None:
+        if input_trouble and input_trouble != self.broker_trouble:
+            logs.error("input unreadable", cause=input_trouble)
+        self.broker_trouble = input_trouble
         if self.joined and not self.recovering:
             self.task_trouble = None
 

@@ -25,6 +25,7 @@ from streamer.kafka.placement import PARTITIONERS
 
 LEAD = 50_000  # ticks that a source may run ahead of the slowest
 _NEVER = np.iinfo(np.int64).min
+_NO_DEADLINES = pl.DataFrame(schema={"deadline": pl.Int64})
 _FORGIVEN_MS = 60_000  # after this long with no tick out of place, a feed counts as keyed again
 
 
@@ -78,8 +79,13 @@ class Merge:
     def _release(self) -> list[pl.DataFrame]:
         if not self.held:
             return []
-        held = pl.concat(self.held, how="diagonal")
-        ready = self._ready(held) | ~self.needs(held).to_numpy()
+        held = pl.concat([_NO_DEADLINES, *self.held], how="diagonal")
+        # A tick from 2099 would stand behind ever newer ones. So once all that can precede a tick is here, it waits
+        # only as long as those do.
+        known = pl.col("known") + self.patience
+        held = held.with_columns(deadline=pl.coalesce("deadline", pl.when(known <= self.horizon).then(known.max())))
+        overdue = (held["deadline"] <= self.horizon).fill_null(False)
+        ready = self._ready(held) | (overdue | ~self.needs(held)).to_numpy()
         self.held = [] if ready.all() else [held.filter(~ready).rechunk()]
         return [held.filter(ready).sort("time", "source", maintain_order=True)]
 
@@ -106,8 +112,7 @@ class Merge:
 
         first_waiting = np.full(stream.max() + 1, np.iinfo(np.int64).max)
         np.minimum.at(first_waiting, stream[waits], time[waits])
-        overdue = known + 5 * self.patience <= self.horizon  # as a tick from 2099 becomes, behind ever newer ones
-        return np.asarray((time < first_waiting[stream]) | overdue)
+        return np.asarray(time < first_waiting[stream])
 
     def note_read(self, source: str, known: int, ticks: pl.DataFrame) -> None:
         """Counts routed ticks of one of this task's own sources towards its lead, whoever owns them."""

@@ -68,6 +68,7 @@ class Pipeline:
         self.merge = Merge([name_of(source) for source in layout.sources], len(layout.inputs))
         self.positions: dict[TopicPartition, int] = {}
         self.steps = 0
+        self._known = 0  # a Unix time, in ms, at which all that has reached the engine was in Kafka
 
     def take(self, step: Step, batches: Sequence[Batch]) -> Result:
         result, arrived = Result(), []
@@ -81,7 +82,8 @@ class Pipeline:
         if ready := self.merge.admit(arrived):
             ticks = pl.concat(ready, how="diagonal")
             result.outputs.append(self.engine.process(ticks))
-            result.known = int(ticks["known"].to_numpy().min())
+            known = ticks["known"].to_numpy()
+            result.known, self._known = int(known.min()), max(self._known, int(known.max()))
         if step.decision:
             result.outputs.append(self.engine.apply(step.decision))
         self.steps = step.number + 1
@@ -152,7 +154,7 @@ class Pipeline:
         self.engine.prime(share[self._number] for share in shares if self._number in share)
 
     def consult_timer(self) -> Decision | None:
-        return self._timer.decide(self.engine.activity(), self.merge.horizon, self.merge.held)
+        return self._timer.decide(self.engine.activity(), self._known, self.merge.horizon, self.merge.held)
 
     def snapshot(self, journal: int) -> list[memoryview]:
         positions = {name_of(partition): position for partition, position in self.positions.items()}

@@ -101,10 +101,12 @@ class Reader:
         return taken
 
     async def scan(self, partition: TopicPartition, offsets: range) -> AsyncIterator[ConsumerRecord]:
+        """Only these offsets: what has come since may be from a later owner, and not fit what else we have read."""
         self.open({partition: offsets.start})
         while await self._consumer.position(partition) < offsets.stop:
             for record in await self._fetch(partition):
-                yield record
+                if record.offset < offsets.stop:
+                    yield record
 
     async def _fetch(self, partition: TopicPartition) -> list[ConsumerRecord]:
         """Waits for the position to move, as it also does over markers and aborted records."""

@@ -110,6 +110,6 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                     logs.error("brokers unreachable", cause=describe(error))
                 self._shared.health.broker_trouble = f"the brokers do not answer: {describe(error)}"
             else:
-                self._shared.health.note_brokers_answered()
                 counts = {topic["topic"]: len(topic["partitions"]) for topic in found if topic["partitions"]}
                 topics.require_same_partitions(self._layout.inputs, counts)
+                self._shared.health.note_brokers_answered(topics.why_unreadable(found))

@@ -1,6 +1,7 @@
 """A task: one partition number, with its streams' state, its consumer and its transactional producer."""
 
 import asyncio
+import gc
 import time
 
 import msgspec
@@ -60,6 +61,7 @@ class Task:
 
     async def _recover(self, admin: AIOKafkaAdminClient) -> None:
         began = time.monotonic()
+        gc.collect()  # tasks that have ended hold their whole state in cycles, which we seldom look for
         logs.info("recovering", partition=self._number)
         recovered = await recovery.recover(self._number, self._layout, self._shared, admin, self._reader)
         self._pipeline, self._saver, self._journal_end, must_save = recovered

@@ -3,6 +3,7 @@ Decides what becomes of quiet streams. Its decisions go into the journal, so a r
 
 Silence is measured on the merge's horizon, not on the wall clock: it grows only while brokers keep confirming that
 every partition of the input has been read to its end. A lagging partition, a dead task or a dead broker stops it.
+It begins only when the horizon has passed the stream's last tick, which a partition that is ahead brings long before.
 """
 
 import polars as pl
@@ -23,6 +24,7 @@ class Timer:
     def __init__(self, config: Config) -> None:
         # `gap` is the longest of the recent silences that a tick ended.
         self.silences = pl.DataFrame(schema={"stream": str, "ticks": int, "silence": float, "gap": float})
+        self._heard = pl.DataFrame(schema={"stream": str, "heard": int})  # by when its last tick was in Kafka
         self._horizon = 0
         bar, silence = config.detector.bar, pl.col("silence")
         seconds = bar.size / SECOND if bar.by == "time" else None
@@ -40,17 +42,24 @@ class Timer:
             .then(pl.lit("close"))
         )
 
-    def decide(self, activity: pl.DataFrame, horizon: int, held: list[pl.DataFrame]) -> Decision | None:
-        """`activity` is the engine's. `horizon`, in ms, and the ticks that are `held` are the merge's."""
+    def decide(self, activity: pl.DataFrame, known: int, horizon: int, held: list[pl.DataFrame]) -> Decision | None:
+        """
+        `activity` is the engine's, and all its ticks were in Kafka at the Unix time `known`, in ms.
+
+        `horizon`, also in ms, and the ticks that are `held` are the merge's.
+        """
         stride = min(max(horizon - self._horizon, 0) / 1000, _LONGEST_STRIDE) if self._horizon else 0.0
         self._horizon = horizon
         streams = activity.join(self.silences, on="stream", how="left", maintain_order="left", suffix="_before")
-        is_quiet, silence = pl.col("ticks") == pl.col("ticks_before"), pl.col("silence") + stride
+        streams = streams.join(self._heard, on="stream", how="left", maintain_order="left")
+        is_quiet, heard = pl.col("ticks") == pl.col("ticks_before"), pl.col("heard").fill_null(known)
+        silence = pl.col("silence") + ((horizon - heard) / 1000).clip(0, stride)
         streams = streams.with_columns(
+            heard=pl.when(is_quiet).then(heard).otherwise(known),
             silence=pl.when(is_quiet).then(silence).otherwise(0.0),
             gap=pl.when(is_quiet).then("gap").otherwise(pl.max_horizontal(silence, _GAP_MEMORY * pl.col("gap"))),
         )
-        self.silences = streams.select(self.silences.columns)
+        self.silences, self._heard = streams.select(self.silences.columns), streams.select(self._heard.columns)
         due = streams.select("stream", action=self._action).drop_nulls()
         if due.is_empty() or not stride:
             return None

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -61,6 +62,16 @@ async def partition_counts(admin: AIOKafkaAdminClient, topics: Iterable[str]) ->
     """Of those that exist. Asking for them by name would make some brokers create the others."""
     found = {topic["topic"]: len(topic["partitions"]) for topic in await in_time(admin.describe_topics())}
     return {topic: found[topic] for topic in topics if found.get(topic)}
+
+
+def why_unreadable(described: Iterable[Mapping[str, Any]]) -> str | None:
+    """A consumer waits in silence for a topic that is gone or a partition that is offline, as for a quiet market."""
+    for topic in described:
+        if not topic["partitions"]:
+            return f"the input topic {topic['topic']} is gone"
+        if offline := sorted(each["partition"] for each in topic["partitions"] if each["leader"] < 0):
+            return f"the partitions {offline} of the input topic {topic['topic']} have no leader"
+    return None
 
 
 async def create_missing(

@@ -69,9 +69,10 @@ def test_a_source_that_lags_is_waited_for_and_one_that_is_empty_is_not():
 def test_a_tick_from_the_far_future_releases_nothing_and_does_not_stay_for_ever():
     merge = merger("ab")
     assert released(merge, ticks("a", [10, 20, 30]), ticks("b", [5, 10**18])) == []
-    read_to_the_end(merge, "ab", when=1 + 5 * PATIENCE)
-    newer = ticks("a", [40]).with_columns(known=pl.lit(10**6, pl.Int64))
-    assert [time for _, time in released(merge, newer)] == [5, 10, 20, 30, 10**18]
+    for turn, time, expected in (1, 40, [5, 10, 20, 30]), (2, 50, [40, 10**18]):
+        read_to_the_end(merge, "ab", when=(now := 1 + turn * PATIENCE))
+        newer = ticks("a", [time]).with_columns(known=pl.lit(now, pl.Int64))
+        assert [time for _, time in released(merge, newer)] == expected
 
 
 def test_keyed_symbols_are_never_held_but_their_baskets_wait_for_the_clocks():
@@ -113,3 +114,12 @@ def test_pausing_bounds_what_is_held_when_sources_share_no_symbol(monkeypatch):
     assert at["a"] <= at["b"] + 120
     assert most <= 160
     assert len(out) > 2_000
+
+
+def test_after_an_outage_a_tick_that_has_long_waited_does_not_pass_an_earlier_one_that_is_only_now_seen():
+    merge, back = merger("ab"), 60_000
+    assert released(merge, ticks("a", [20])) == []
+    read_to_the_end(merge, "ab", when=back)
+    assert released(merge, ticks("b", [10]).with_columns(known=pl.lit(back, pl.Int64))) == []
+    read_to_the_end(merge, "ab", when=back + PATIENCE)
+    assert released(merge) == [("X", 10), ("X", 20)]

@@ -34,6 +34,7 @@ def test_a_corrupt_snapshot_is_refused_and_reset_asks_before_it_starts_afresh(st
 
     until(lambda: not stopped.members())
     assert stopped.command("reset", answer="n\n").returncode == 1
+    assert "--yes" in stopped.command("reset").stderr
     assert stopped.partition_count(f"{stopped.name}.state")
     assert stopped.command("reset", answer="y\n").returncode == 0
     published = len(stopped.messages("scores"))

@@ -14,11 +14,12 @@ def activity(streams=("A",), ticks=1, pace=10**10, is_open=True, stale=False):
     return pl.DataFrame([(stream, ticks, pace, is_open, stale) for stream in streams], ACTIVITY, orient="row")
 
 
-def first_decision(state, horizons, held=(), **sections):
+def first_decision(state, horizons, held=(), known=0, **sections):
     """Asks once for each horizon, in seconds. Gives the first decision, and the horizon that brought it."""
     timer = Timer(load_config(**sections))
     for n, seconds in enumerate(horizons):
-        if decision := timer.decide(state(n) if callable(state) else state, 10**12 + 1000 * seconds, list(held)):
+        now = state(n) if callable(state) else state
+        if decision := timer.decide(now, 10**12 + 1000 * known, 10**12 + 1000 * seconds, list(held)):
             return seconds, decision
     return None
 
@@ -48,6 +49,11 @@ def test_ticks_lag_an_outage_or_held_ticks_are_not_silence():
     assert first_decision(activity(), [0] * 99) is None
     assert first_decision(activity(), [0, 1, 3_600, 3_601, 3_602]) is None
     assert first_decision(activity(), range(99), held=[pl.DataFrame({"stream": ["A"]})]) is None
+
+
+def test_catching_up_to_a_tick_from_a_partition_that_is_ahead_is_not_silence():
+    assert first_decision(activity(), range(0, 999, 2), known=300) == (314, Decision(close=("A",)))
+    assert first_decision(activity(), [0, *range(400, 999)], known=300) == (411, Decision(close=("A",)))
 
 
 def test_a_decision_about_many_long_names_still_fits_in_a_record():
