@@ -17,7 +17,7 @@ from streamer.feeds.shapes import Parsed, Shape
 
 MAX_MESSAGE_BYTES = 4 * 2**20
 
-# Spares a message that would be rejected, if it is empty, a bare word, or has the word as its type or first key.
+# Spares a message that would be rejected, if it is blank, a bare word, or has the word as its type or first key.
 _WORD = rb"(heartbeats?|ping|pong|ack|(un)?subscri\w+)"
 _CHATTER = re.compile(
     rb'\s*("?%b"?\s*)?\Z|.{0,200}?("(type|event|op|method|channel)"\s*:\s*"%b"|\{\s*"%b"\s*:)' % (_WORD, _WORD, _WORD),
@@ -58,7 +58,8 @@ class Decoder:
         messages, faults = self._as_json(values)
         ticks, rejects = self._read(messages, positions, Envelopes(keys, topic, timestamps))
         if rejects.height:
-            rejects = rejects.filter(pl.Series([not _CHATTER.match(messages[row]) for row in rejects["origin"]]))
+            is_bad = [values[row] == b"" or not _CHATTER.match(messages[row]) for row in rejects["origin"]]
+            rejects = rejects.filter(pl.Series(is_bad))
         if rejects.height or faults:
             rejects = pl.concat([rejects, faults_as_rejects(positions, faults)]).sort("origin", maintain_order=True)
         answered = np.zeros(len(values), np.bool_)
@@ -83,7 +84,7 @@ class Decoder:
         return ticks, pl.concat([faults_as_rejects(positions, broken), *(rejects for _, rejects in read)])
 
     def _as_json(self, values: Sequence[bytes | None]) -> tuple[Sequence[bytes], dict[int, Exception]]:
-        """A message that is absent or cannot be used becomes empty, which is skipped."""
+        """A message that is absent or cannot be used becomes blank, which is skipped."""
         with suppress(TypeError):  # a tombstone has no length
             if self._avro is None and max(map(len, values), default=0) <= MAX_MESSAGE_BYTES:  # type: ignore[arg-type]
                 return values, {}  # type: ignore[return-value]

@@ -43,6 +43,7 @@ def test_trades_quotes_and_options():
     [
         (b'{"time": 1, "sym', "truncated"),
         (b"\xff\xfe", "malformed"),
+        (b"", "truncated"),
         (json.dumps(TRADE).encode() * 2, "trailing"),
         ([1, 2], "Expected `object`"),
         (TRADE | {"price": "dear"}, "$.price"),
@@ -73,7 +74,7 @@ def test_unusable_values_are_left_for_the_engine():
 
 @pytest.mark.parametrize("preset", ["native", "okx"])
 def test_chatter_is_skipped(preset):
-    chatter = [None, b"", b"pong", {"type": "heartbeat", "time": 1}, {"event": "subscribe"}, {"ping": 1}]
+    chatter = [None, b"pong", {"type": "heartbeat", "time": 1}, {"event": "subscribe"}, {"ping": 1}]
     ticks, rejects, skipped = decode(chatter, preset=preset)
     assert (ticks.height, rejects.height, skipped) == (0, 0, len(chatter))
 
