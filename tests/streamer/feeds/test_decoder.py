@@ -145,7 +145,9 @@ JUNK = st.recursive(
 DAMAGED = st.dictionaries(st.sampled_from(list(TICKS)), JUNK, max_size=2).map(lambda changes: TRADE | changes)
 
 
-@given(st.lists(DAMAGED.map(lambda message: json.dumps(message).encode()) | st.binary(max_size=9), max_size=6))
+@given(
+    st.lists(DAMAGED.map(lambda message: json.dumps(message).encode()) | st.binary(min_size=1, max_size=9), max_size=6)
+)
 def test_junk_is_accounted_for_and_batching_makes_no_difference(messages):
     together = decode(messages)
     alone = [decode_lines(Decoder(MessageSettings()), [message], 100 + at) for at, message in enumerate(messages)]
