@@ -22,7 +22,7 @@ _NUMBER = r"^-?[0-9]{1,19}(\.[0-9]*)?$"
 _HUGE_FLOAT = r"^[0-9](\.[0-9]+)?e\+?1[5-8]$"  # how micro- and nanoseconds print once they have been floats
 _ISO = (
     r"(?-u)^(1[7-9]\d|2[01]\d|22[0-5])\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,18})?"
-    r"(Z|[+-](0\d|1[0-4]):[0-5]\d)?$"
+    r"(Z|[+-](0\d|1[0-4]):?[0-5]\d)?$"
 )
 _DAY_AND_CLOCK = r"(?-u)^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8})( \d\d:\d\d:\d\d(\.\d{1,18})?)?$"
 _SPELLED = r"""(?x-u)^
@@ -104,9 +104,9 @@ def _from_iso(text: pl.Series, zone: str) -> pl.Series:
     if zone != "UTC":
         times = times.zip_with(text.str.ends_with("Z"), _from_datetimes(times.dt.replace_time_zone(None), zone))
     if has_offset.any():
-        signed = text.str.tail(6).str.replace(":", "", literal=True).cast(pl.Int64, strict=False)
+        signed = text.str.tail(6).str.replace(":", "", literal=True).str.tail(5).cast(pl.Int64, strict=False)
         minutes = signed.sign() * (signed.abs() // 100 * 60 + signed.abs() % 100)
-        clock = text.str.head(-6).to_frame("text").select(_CLOCK).to_series()
+        clock = text.str.strip_chars_end("0123456789:").str.head(-1).to_frame("text").select(_CLOCK).to_series()
         times = (clock.to_physical() - minutes * 60 * 10**9).cast(TIME).zip_with(has_offset, times)
     return times
 
