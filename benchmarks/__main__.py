@@ -9,7 +9,7 @@ from importlib import import_module
 
 from benchmarks.harness import Row
 
-TOPICS = ("signatures", "detector", "feeds", "engine", "surfaces", "forecasts", "watch", "daemon")
+TOPICS = ("signatures", "detector", "feeds", "engine", "replay", "surfaces", "forecasts", "watch", "daemon")
 
 
 def _duration(seconds: float) -> str:

@@ -10,10 +10,11 @@ import sys
 import tempfile
 import time
 import venv
-from collections import Counter
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -66,14 +67,15 @@ async def committed(settings, ticks):
 
 async def p99_latency(settings, first_bar, rate):
     """From the sending of the tick that closes a bar to the reading of its score."""
-    slices, closers = [], []
+    slices, closers = [], {}
     for bar in trades(first_bar, LIVE_BARS):
         opening = bar.with_row_index("at").unique("symbol", keep="first")
-        closers.append(
-            {symbol.encode(): len(slices) + at // SLICE for at, symbol in opening.select("at", "symbol").rows()}
-        )
+        for at, symbol, end in opening.select("at", "symbol", pl.col("time").dt.truncate(MARKET.bar)).rows():
+            closers[symbol, end] = len(slices) + at // SLICE
         slices += [mail(settings, ticks) for ticks in bar.iter_slices(SLICE)]
-    sent, latencies, seen = [], [], Counter()
+    sent, latencies, awaited = [], [], MARKET.symbols
+
+    score = msgspec.json.Decoder(msgspec.defstruct("Score", [("time", datetime)]))
 
     async def send(producer):
         began = time.perf_counter()
@@ -89,10 +91,13 @@ async def p99_latency(settings, first_bar, rate):
         await anext(scores)
         sending = asyncio.create_task(send(producer))
         async for records in scores:
+            arrived = time.perf_counter()
             for record in records:
-                latencies.append(time.perf_counter() - sent[closers[seen[record.key]][record.key]])
-                seen[record.key] += 1
-            if len(latencies) >= LIVE_BARS * MARKET.symbols:
+                closer = closers.get((record.key.decode(), bar_end := score.decode(record.value).time), len(sent))
+                if closer < len(sent):  # the first bar may have been closed by the timer, before its tick was sent
+                    latencies.append(arrived - sent[closer])
+                    awaited -= bar_end == end
+            if not awaited:
                 break
         await sending
     return float(np.percentile(latencies, 99))

@@ -10,7 +10,7 @@ import asyncio
 import sys
 import tempfile
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 
 BAR_SECONDS = 10
 
@@ -47,6 +47,7 @@ async def decode(address, name, ticks):
 
 async def relay(address, name, _):
     """For each tick that closes a bar, one record, in a transaction with the offsets."""
+    import msgspec
     from aiokafka import AIOKafkaProducer
 
     parse, bars = tick_decoder(), {}
@@ -57,11 +58,12 @@ async def relay(address, name, _):
             for tick in (parse(record.value) for records in batches.values() for record in records):
                 bar = tick.time.timestamp() // BAR_SECONDS
                 if bars.get(tick.symbol, bar) < bar:
-                    closed.append(tick.symbol.encode())
+                    score = {"time": datetime.fromtimestamp(bar * BAR_SECONDS, UTC)}
+                    closed.append((tick.symbol.encode(), msgspec.json.encode(score)))
                 bars[tick.symbol] = bar
             if closed:
                 async with producer.transaction():
-                    sent = [await producer.send(f"{name}.scores", b"{}", symbol) for symbol in closed]
+                    sent = [await producer.send(f"{name}.scores", score, symbol) for symbol, score in closed]
                     offsets = {partition: records[-1].offset + 1 for partition, records in batches.items()}
                     await producer.send_offsets_to_transaction(offsets, name)
                     await asyncio.gather(*sent)
