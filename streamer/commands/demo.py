@@ -12,8 +12,8 @@ def demo(
     ] = None,
 ) -> None:
     """Watch a simulated market with scripted changes. Needs no broker."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save, and a compilation would delay Ctrl-C
-
     from streamer.watch.demo import run_demo
 
+    # There is nothing to save, and a compilation would delay Ctrl-C. After the import, or polars would swallow it.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     run_demo(seconds)

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -45,3 +46,12 @@ def test_the_demo_alerts_once_and_serves_every_part_despite_a_busy_port_and_a_re
     assert 'regimed_alerts_total{stream="ALPHA",cause="volatility",severity="major"} 1\n' in metrics
     assert 'regimed_surface_slope{stream="INDEX' in metrics
     assert 'regimed_forecast_volatility{stream="ALPHA"}' in metrics
+
+
+def test_ctrl_c_stops_the_demo():
+    command = [sys.executable, "-m", "streamer", "demo", "--seconds", "20"]
+    settings = {"REGIMED_HTTP__LISTEN": "127.0.0.1:0"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | settings) as demo:
+        demo.stdout.readline()
+        demo.send_signal(signal.SIGINT)
+    assert demo.returncode == -signal.SIGINT
