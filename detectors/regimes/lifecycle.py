@@ -18,7 +18,7 @@ from detectors.compiled import Floats, Integers, Record, Records, hot
 from detectors.regimes.blocks import MEAN_SIZE, forget_evidence, loosen_reference, observe
 from detectors.regimes.evidence import calibrated
 from detectors.regimes.gauge import volatility
-from detectors.regimes.labels import mean_log_level
+from detectors.regimes.labels import label, mean_log_level
 from detectors.regimes.layout import Model, State
 from detectors.regimes.naming import REVIEW_EVERY, name_at_alert, name_for_good, review
 from detectors.regimes.settings import HISTORY, RELEARNING, WARM_UP
@@ -40,6 +40,7 @@ READING = np.dtype(
 _SAME_CHANGE = 10  # bars after an alert
 _SECOND_SHOCK = 2.5  # times the level
 _STALE_AFTER = 10  # bars without a return; until then the last reading stands
+_RELABEL_EVERY = 10  # bars, while relearning: the label at an alert rests on very few
 _QUIET_SCORE = 4.0
 _LARGEST = 1e100  # a value, or its inverse: squares must stay finite
 
@@ -115,6 +116,8 @@ def _take(stream: State, model: Model, bar: Floats, stamp: int) -> None:
             stream.window[0].count = stream.window[0].steps = 0  # those sub-paths were of the old regime
         head.phase = WATCHING
         name_for_good(stream, model)
+    elif head.phase == AFTER_ALERT and (head.bars - head.phase_began) % _RELABEL_EVERY == 0:
+        head.label = label(stream, model)
 
     evidence, dispersion = observe(stream, model, kept)
     _follow_path(stream, model, dispersion)

@@ -1,10 +1,12 @@
 """Which regime this is: a first guess at the alert, and the last word once it has been relearned. No id is reused."""
 
+import math
+
 from detectors.compiled import Record, hot
 from detectors.regimes.labels import is_halted, label, mean_log_level
 from detectors.regimes.layout import Model, State
 from detectors.regimes.library import UNKNOWN, entry_of, identify, remember
-from detectors.regimes.profiles import recall
+from detectors.regimes.profiles import level_gap, recall
 from detectors.regimes.settings import MEMORY
 
 REVIEW_EVERY = 64  # bars
@@ -16,6 +18,8 @@ def name_at_alert(stream: State, model: Model) -> None:
     head.regime_left = head.regime
     entry = identify(stream, model)
     is_return = entry != UNKNOWN and stream.known[entry].regime != head.regime_left
+    # A few bars match almost anything, and a storm must not be announced under a calm regime's name.
+    is_return = is_return and abs(level_gap(model, stream.profiles[entry])) < math.log(1.5)
     head.regime = stream.known[entry].regime if is_return else _new_name(head)
     head.label = label(stream, model)
 

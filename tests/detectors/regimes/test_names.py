@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.markets import echoing, fat_tailed, history, moved, normal
+from benchmarks.markets import clustered, echoing, fat_tailed, history, moved, normal
 from detectors import RegimeDetector, scoring_rule
 from detectors.regimes.beliefs import Beliefs
 from detectors.regimes.layout import KNOWN_REGIMES
@@ -24,6 +24,14 @@ def test_calm_storm_calm_is_a_b_a(calm, storm):
     stretches = [(calm, 800), (storm, 400), (calm, 400)]
     ids = [at_the_ends("regime", history([0, trial], *stretches), stretches) for trial in range(60)]
     assert np.mean([first == last != middle for first, middle, last in ids]) >= 0.9
+
+
+def test_a_storm_is_not_announced_under_a_calmer_regimes_name():
+    restless = clustered(0.1, 0.9)
+    stretches = [(restless, 800), (moved(restless, 3), 400), (moved(restless, 40), 5)]
+    for trial in range(10):
+        regimes = RegimeDetector().update_many(history([8, trial], *stretches))["regime"]
+        assert regimes[-1] not in regimes[:1200]
 
 
 def test_the_library_is_bounded_and_forgets_the_oldest():
