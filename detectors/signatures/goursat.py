@@ -51,14 +51,6 @@ def place(path: Floats, blocks: Floats, slot: int) -> None:
             blocks[slot // LANES, point, channel, slot % LANES] = path[point, channel]
 
 
-@compiled
-def gram_rows(solver: Solver, paths: Floats, blocks: Floats, out: Floats) -> None:
-    """Fill `out` (path, blocks * LANES) with the kernel of every path against every path in `blocks`."""
-    for block in range(len(blocks)):
-        for row in range(len(paths)):
-            store(out, row * len(blocks) + block, solve(solver, paths[row], blocks[block]))
-
-
 @hot
 def solve(solver: Solver, path: Floats, block: Floats) -> Lanes:
     """The kernel of `path` (point, channel) against each lane of `block` (point, channel, lane).
