@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import os
 import signal
@@ -20,17 +21,18 @@ import polars as pl
 
 from benchmarks.harness import Row, best_time
 from deploy.broker import HOME, Broker, free_port
-from streamer.feeds.encoding import encode
 from streamer.feeds.simulator import Market, simulate
 from streamer.kafka import clients, sampling, topics
+from streamer.kafka.publisher import as_mail
 from streamer.kafka.settings import KafkaSettings
-from streamer.kafka.writer import Mail, post
+from streamer.kafka.writer import deliver, pack
 
 MARKET = Market(symbols=500, basket=False, chain=False, ticks_per_bar=100)
 BAR_TICKS = MARKET.symbols * MARKET.ticks_per_bar
-WARM_BARS, TIMED_BARS, QUIX_BARS, LIVE_BARS = 110, 60, 10, 100
+WARM_BARS, TIMED_BARS, QUIX_BARS, SETTLING_BARS, LIVE_BARS = 110, 60, 10, 10, 200
 SLICE = 2_000  # ticks that are sent at once when the feed is live
 PARTITIONS = 3
+SCORE = msgspec.json.Decoder(msgspec.defstruct("Score", [("time", datetime)]))
 PEERS = Path(__file__).with_name("daemon_peers.py")
 DEPENDENCIES = (
     "import aiohttp, aiokafka, msgspec, numba, polars, prometheus_client, pydantic, river.linear_model, typer"
@@ -43,15 +45,15 @@ def trades(first, count):
         yield bar.select("time", "symbol", price=pl.coalesce("price", "bid"), size=pl.col("size").fill_null(1))
 
 
-def mail(settings, ticks):
-    return [Mail(settings.input[0], ticks["symbol"].to_list(), encode(ticks))]
+async def packed(producer, settings, ticks):
+    return await pack(producer, [as_mail(settings.input[0], ticks)])
 
 
 async def fill(settings, bars):
     async with clients.admin(settings) as admin, clients.producer(settings) as producer:
         await topics.create_missing(admin, {settings.input[0]: {}, settings.output("scores"): {}}, PARTITIONS)
         for ticks in bars:
-            await asyncio.gather(*await post(producer, mail(settings, ticks)))
+            await deliver(producer, await packed(producer, settings, ticks))
 
 
 async def committed(settings, ticks):
@@ -67,39 +69,34 @@ async def committed(settings, ticks):
 
 async def p99_latency(settings, first_bar, rate):
     """From the sending of the tick that closes a bar to the reading of its score."""
-    slices, closers = [], {}
-    for bar in trades(first_bar, LIVE_BARS):
-        opening = bar.with_row_index("at").unique("symbol", keep="first")
-        for at, symbol, end in opening.select("at", "symbol", pl.col("time").dt.truncate(MARKET.bar)).rows():
-            closers[symbol, end] = len(slices) + at // SLICE
-        slices += [mail(settings, ticks) for ticks in bar.iter_slices(SLICE)]
-    sent, latencies, awaited = [], [], MARKET.symbols
+    async with clients.producer(settings) as producer:
+        # Packed beforehand, so that the feed takes little of the machine that it shares with what is measured.
+        slices, closers = [], {}
+        for number, bar in enumerate(trades(first_bar, SETTLING_BARS + LIVE_BARS)):
+            opening = bar.with_row_index("at").unique("symbol", keep="first")
+            for at, symbol, end in opening.select("at", "symbol", pl.col("time").dt.truncate(MARKET.bar)).rows():
+                if number >= SETTLING_BARS:
+                    closers[symbol.encode(), end] = len(slices) + at // SLICE
+            slices += [await packed(producer, settings, ticks) for ticks in bar.iter_slices(SLICE)]
+        gc.freeze()
+        sent, latencies = [], []
 
-    score = msgspec.json.Decoder(msgspec.defstruct("Score", [("time", datetime)]))
+        async def send():
+            began = time.perf_counter()
+            async with asyncio.TaskGroup() as deliveries:
+                for number, batches in enumerate(slices):
+                    await asyncio.sleep(began + number * SLICE / rate - time.perf_counter())
+                    sent.append(time.perf_counter())
+                    deliveries.create_task(deliver(producer, batches))
 
-    async def send(producer):
-        began = time.perf_counter()
-        for number, letters in enumerate(slices):
-            await asyncio.sleep(began + number * SLICE / rate - time.perf_counter())
-            sent.append(time.perf_counter())
-            await post(producer, letters)
-
-    async with (
-        clients.producer(settings) as producer,
-        contextlib.aclosing(sampling.follow(settings, settings.output("scores"), 0)) as scores,
-    ):
-        await anext(scores)
-        sending = asyncio.create_task(send(producer))
-        async for records in scores:
-            arrived = time.perf_counter()
-            for record in records:
-                closer = closers.get((record.key.decode(), bar_end := score.decode(record.value).time), len(sent))
-                if closer < len(sent):  # the first bar may have been closed by the timer, before its tick was sent
-                    latencies.append(arrived - sent[closer])
-                    awaited -= bar_end == end
-            if not awaited:
-                break
-        await sending
+        async with contextlib.aclosing(sampling.follow(settings, settings.output("scores"), 0)) as scores:
+            await anext(scores)
+            sending = asyncio.create_task(send())
+            while len(latencies) < len(closers):
+                records, arrived = await anext(scores), time.perf_counter()
+                bars = ((record.key, SCORE.decode(record.value).time) for record in records)
+                latencies += [arrived - sent[closers[bar]] for bar in bars if bar in closers]
+            await sending
     return float(np.percentile(latencies, 99))
 
 

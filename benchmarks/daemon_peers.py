@@ -64,9 +64,9 @@ async def relay(address, name, _):
             if closed:
                 async with producer.transaction():
                     sent = [await producer.send(f"{name}.scores", score, symbol) for symbol, score in closed]
+                    await asyncio.gather(*sent)  # first, or the broker would have the records sent again
                     offsets = {partition: records[-1].offset + 1 for partition, records in batches.items()}
                     await producer.send_offsets_to_transaction(offsets, name)
-                    await asyncio.gather(*sent)
 
 
 def quix(address, name, ticks):

@@ -22,6 +22,8 @@ Record = Any  # one element of a structured array: compiled code reads its field
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic  # for what is written in LLVM's own terms
+
 _OWN_PACKAGES = ("detectors.", "streamer.")
 # Fused multiply-add only: the other fast-math flags would break NaN tests and reorder sums.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}

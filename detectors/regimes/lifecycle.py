@@ -15,6 +15,7 @@ import math
 import numpy as np
 
 from detectors.compiled import Floats, Integers, Record, Records, hot
+from detectors.prefetch import prefetch
 from detectors.regimes.blocks import MEAN_SIZE, forget_evidence, loosen_reference, observe
 from detectors.regimes.evidence import calibrated
 from detectors.regimes.gauge import volatility
@@ -60,6 +61,8 @@ def advance(
     raised = 0
     for row in range(len(slots)):
         slot, reading = slots[row], readings[row]
+        if row + 1 < len(slots) and slots[row + 1] != slot:
+            _fetch_ahead(state, slots[row + 1], state.head[slot, 0].bars)
         stream = State(
             state.head[slot],
             state.history[slot],
@@ -90,6 +93,19 @@ def advance(
             if raised == len(alarms):
                 return row + 1, raised
     return len(slots), raised
+
+
+@hot
+def _fetch_ahead(state: State, slot: int, bars: int) -> None:
+    """What every bar touches. `bars` is a guess at the stream's count, which is itself not in the cache yet."""
+    prefetch(state.head[slot])
+    prefetch(state.filters[slot])
+    prefetch(state.gauges[slot])
+    prefetch(state.moves[slot])
+    prefetch(state.words[slot])
+    prefetch(state.path[slot])
+    prefetch(state.history[slot, bars % HISTORY])
+    prefetch(state.stamps[slot, bars % HISTORY : bars % HISTORY + 1])
 
 
 @hot

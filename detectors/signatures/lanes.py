@@ -12,16 +12,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import models, overload, register_model
 
-from detectors.compiled import Floats, compiled, hot
+from detectors.compiled import Floats, compiled, hot, intrinsic
 
 LANES = 16
 Lanes = Any
 Four = tuple[Lanes, Lanes, Lanes, Lanes]  # about as many as stay in registers through a loop
-intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)

@@ -31,5 +31,9 @@ def take(frame: pl.DataFrame, rows: Integers) -> pl.DataFrame:
     return pl.DataFrame([column[positions] for column in frame.get_columns()])
 
 
+def constant(name: str, value: object, rows: int) -> pl.Series:
+    return pl.Series(name, [value]).new_from_index(0, rows)
+
+
 def nanoseconds_of(times: pl.Series) -> Integers:
     return times.cast(pl.Int64).to_numpy()

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from detectors.compiled import Integers
-from streamer.engine.columns import Index, nanoseconds_of, take
+from streamer.engine.columns import Index, constant, nanoseconds_of, take
 from streamer.engine.settings import EngineSettings
 
 _OPTION = -2
@@ -28,7 +28,7 @@ def route(ticks: pl.DataFrame, config: EngineSettings) -> pl.DataFrame:
 
     A tick goes to its symbol's stream, and a copy to each basket that holds it. An option goes to its underlying.
     """
-    stream, joint = ticks["symbol"], pl.Series([False]).new_from_index(0, ticks.height)
+    stream, joint = ticks["symbol"], constant("joint", False, ticks.height)
     if has_options(ticks):
         joint = ticks["underlying"].is_not_null()
         stream = ticks["underlying"].zip_with(joint, stream)

@@ -84,8 +84,10 @@ def _faults(ticks: pl.DataFrame, written: Columns) -> Iterator[tuple[pl.Series, 
         if ticks[name].has_nulls():
             yield ticks[name].is_null(), "malformed", f"no {name}"
     for name in ("symbol", "underlying"):
-        if name in ticks.columns and not (fits := ticks[name].str.len_bytes().is_between(1, MAX_SYMBOL_BYTES)).all():
-            yield ~fits.fill_null(True), "malformed", f"the {name} is empty or over {MAX_SYMBOL_BYTES} bytes"
+        if name in ticks.columns:
+            lengths = ticks[name].str.len_bytes().to_numpy()
+            if (wrong_size := (lengths == 0) | (lengths > MAX_SYMBOL_BYTES)).any():
+                yield pl.Series(wrong_size), "malformed", f"the {name} is empty or over {MAX_SYMBOL_BYTES} bytes"
     prices = [name for name in PRICES if name in ticks.columns]
     if all(ticks[name].has_nulls() for name in prices):
         unpriced = ticks.select(

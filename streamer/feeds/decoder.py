@@ -146,4 +146,6 @@ def _condition(mapping: Mapping) -> pl.Expr:
 
 def _locate(frame: pl.DataFrame, offsets: pl.Series) -> pl.DataFrame:
     """Turn each origin from a position in the batch into its message's offset."""
-    return frame.clone().replace_column(frame.get_column_index("origin"), offsets.gather(frame["origin"]))
+    if frame.is_empty():
+        return frame
+    return frame.clone().replace_column(frame.get_column_index("origin"), offsets[frame["origin"]])

@@ -136,7 +136,7 @@ def _columns(routes: dict[str, Route], found: dict[Route, list[Any]]) -> Columns
 def _column(name: str, values: list[Any]) -> pl.Series:
     if name in NUMBERS:
         return pl.Series(values, dtype=pl.Float64, strict=False)
-    if name == "time":
+    if name == "time" and values and not isinstance(values[0], str):
         with suppress(TypeError, OverflowError):
             return pl.Series(values, dtype=pl.Int64)
     return pl.Series(values, dtype=pl.String, strict=False)

@@ -5,6 +5,9 @@ Each value is read on its own merits, so the result does not depend on what else
 directly, and any other spelling is first rewritten as ISO 8601.
 """
 
+import re
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -20,10 +23,9 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 _NUMBER = r"^-?[0-9]{1,19}(\.[0-9]*)?$"
 _HUGE_FLOAT = r"^[0-9](\.[0-9]+)?e\+?1[5-8]$"  # how micro- and nanoseconds print once they have been floats
-_ISO = (
-    r"(?-u)^(1[7-9]\d|2[01]\d|22[0-5])\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,18})?"
-    r"(Z|[+-](0\d|1[0-4]):?[0-5]\d)?$"
-)
+_DATE, _TIME = r"(?:1[7-9]\d|2[01]\d|22[0-5])\d-\d\d-\d\d", r"\d\d:\d\d:\d\d"
+_ISO = rf"(?-u)^{_DATE}[T ]{_TIME}(\.\d{{1,18}})?(Z|[+-](0\d|1[0-4]):?[0-5]\d)?$"
+_USUAL = re.compile(rf"{_DATE}([T ]){_TIME}(?:\.(\d{{3}}|\d{{6}}|\d{{9}}))?(Z|\+00:?00|)")
 _DAY_AND_CLOCK = r"(?-u)^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8})( \d\d:\d\d:\d\d(\.\d{1,18})?)?$"
 _SPELLED = r"""(?x-u)^
     (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+)?
@@ -37,7 +39,7 @@ _SPELLED = r"""(?x-u)^
     \s* (?<utc>z|utc|gmt)? (?:(?<zone_hours>[+-]\d\d):?(?<zone_minutes>\d\d)?)?
 $"""
 
-# A format with a fraction takes polars off its fast path, so the fraction is read apart.
+# A fraction of any length takes polars off its fast path, so the fraction is read apart.
 _TAIL = pl.col("text").str.slice(19)
 _SECONDS = (
     pl.col("text")
@@ -70,11 +72,14 @@ def parse_times(
     text = values.cast(pl.String)
     if form:
         return _from_epoch_text(text, form)
-    if (is_iso := text.str.contains(_ISO)).all():
-        return _from_iso(text, zone)
-    times = _from_iso(text.set(~is_iso, None), zone) if is_iso.any() else pl.Series(dtype=TIME).clear(len(text))
-    others = (~is_iso).arg_true()
-    return times.scatter(others, _from_other(text.gather(others), zone, order))
+    usual = _USUAL.fullmatch(text[len(text) // 2] or "") if len(text) else None
+    if not usual or (zone != "UTC" and not usual[3]):
+        return _from_text(text, zone, order)
+    times = text.to_frame("text").select_seq(_in_one_form(usual[1], len(usual[2] or ""), usual[3])).to_series()
+    if times.null_count() == text.null_count():
+        return times
+    others = times.is_null().arg_true()
+    return times.scatter(others, _from_text(text.gather(others), zone, order))
 
 
 def date_orders(text: pl.Series) -> dict[DateOrder, pl.Series]:
@@ -86,6 +91,23 @@ def date_orders(text: pl.Series) -> dict[DateOrder, pl.Series]:
         "dmy": text.filter(differs & day_first.is_not_null()),
         "mdy": text.filter(differs & month_first.is_not_null()),
     }
+
+
+@cache
+def _in_one_form(separator: str, digits: int, utc: str) -> pl.Expr:
+    """A feed mostly spells all its times alike, and polars reads a form of fixed width several times as fast."""
+    pattern, form = (rf"\.\d{{{digits}}}", f".%{digits}f") if digits else ("", "")
+    fits = pl.col("text").str.contains(f"(?-u)^{_DATE}{separator}{_TIME}{pattern}{re.escape(utc)}$")
+    form = f"%Y-%m-%d{separator}%H:%M:%S{form}{utc}"
+    return pl.when(fits).then("text").str.to_datetime(form, time_unit="ns", strict=False, cache=False).cast(TIME)
+
+
+def _from_text(text: pl.Series, zone: str, order: DateOrder | None) -> pl.Series:
+    if (is_iso := text.str.contains(_ISO)).all():
+        return _from_iso(text, zone)
+    times = _from_iso(text.set(~is_iso, None), zone) if is_iso.any() else pl.Series(dtype=TIME).clear(len(text))
+    others = (~is_iso).arg_true()
+    return times.scatter(others, _from_other(text.gather(others), zone, order))
 
 
 def _from_other(text: pl.Series, zone: str, order: DateOrder | None) -> pl.Series:

@@ -21,6 +21,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from streamer.engine.columns import constant
 from streamer.kafka.placement import PARTITIONERS
 
 LEAD = 50_000  # ticks that a source may run ahead of the slowest
@@ -64,7 +65,7 @@ class Merge:
         """Which of these routed ticks may have to wait for other sources."""
         if len(self.marks) > 1 and self.is_keyed:
             return ticks["joint"]
-        return pl.repeat(len(self.marks) > 1, len(ticks), eager=True)
+        return constant("needs", len(self.marks) > 1, len(ticks))
 
     def admit(self, arrived: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
         """Takes in new ticks, and gives all that may now go to the engine."""

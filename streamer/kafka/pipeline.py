@@ -7,6 +7,7 @@ One step of a task: records in, results out. There is no I/O and no clock here, 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 
 import msgspec
 import numpy as np
@@ -14,6 +15,7 @@ import polars as pl
 from aiokafka import TopicPartition
 
 from streamer.config import Config
+from streamer.engine.columns import constant, nanoseconds_of
 from streamer.engine.decisions import Decision
 from streamer.engine.engine import Engine
 from streamer.engine.routing import route
@@ -108,14 +110,13 @@ class Pipeline:
             return []
 
         symbols = decoded.ticks["symbol"].unique().to_list()
-        explained = explained_by(symbols, set(keys), read.partition, self._layout.inputs[read.topic])
-        latest = np.sort(decoded.ticks["time"].tail(_CLOCK_TICKS).to_physical().to_numpy())
+        explained = explained_by(symbols, keys, read.partition, self._layout.inputs[read.topic])
+        latest = np.sort(nanoseconds_of(decoded.ticks["time"].tail(_CLOCK_TICKS)))
         strayed = tuple(at if fits else read.known for at, fits in zip(mark.strayed, explained, strict=True))
         self.merge.marks[name] = Mark(int(latest[(len(latest) - 1) // 2]), mark.through, strayed)
 
-        routed = route(decoded.ticks, self._config).with_columns(
-            source=pl.lit(name), known=pl.lit(read.known, pl.Int64)
-        )
+        routed = route(decoded.ticks, self._config)
+        routed = routed.hstack([constant("source", name, len(routed)), constant("known", read.known, len(routed))])
         self.merge.note_read(name, read.known, routed)
         shares = self._by_owner(routed)
         for owner in shares.keys() - {self._number}:
@@ -133,10 +134,11 @@ class Pipeline:
     def _by_owner(self, routed: pl.DataFrame) -> dict[int, pl.DataFrame]:
         if self._layout.tasks == 1:
             return {0: routed}
-        owners = {stream: partition_of(stream, self._layout.tasks) for stream in routed["stream"].unique().to_list()}
-        if len(distinct := set(owners.values())) <= 1:
-            return dict.fromkeys(distinct, routed)
-        placed = routed.with_columns(owner=pl.col("stream").replace_strict(owners))
+        streams = routed["stream"].unique().to_list()
+        owners = list(map(partition_of, streams, repeat(self._layout.tasks)))
+        if len(set(owners)) <= 1:
+            return dict.fromkeys(owners[:1], routed)
+        placed = routed.with_columns(owner=pl.col("stream").replace_strict(streams, owners))
         return {
             owner: share for (owner,), share in placed.partition_by("owner", as_dict=True, include_key=False).items()
         }

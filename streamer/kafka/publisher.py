@@ -10,7 +10,7 @@ import polars as pl
 from streamer.feeds.encoding import encode
 from streamer.kafka import clients, topics
 from streamer.kafka.settings import KafkaSettings
-from streamer.kafka.writer import Mail, post
+from streamer.kafka.writer import Mail, deliver, pack
 
 # So many go out at a time, which keeps the partitions level with one another.
 _TICKS_AT_ONCE = 20_000
@@ -30,6 +30,10 @@ def paced(batches: Iterable[pl.DataFrame], speed: float | None, now: datetime | 
             ticks = ticks[due:]
 
 
+def as_mail(topic: str, ticks: pl.DataFrame) -> Mail:
+    return Mail(topic, ticks["symbol"].to_list(), encode(ticks))
+
+
 async def publish(settings: KafkaSettings, batches: Iterable[pl.DataFrame], seconds: float | None) -> int:
     """Creates the topic if it is missing. Returns how many ticks the brokers have acknowledged."""
     topic, count = settings.input[0], 0
@@ -39,7 +43,7 @@ async def publish(settings: KafkaSettings, batches: Iterable[pl.DataFrame], seco
         for ticks in batches:
             if len(ticks):
                 async with asyncio.timeout(3 * clients.DEADLINE):  # long enough for a broker to restart
-                    await asyncio.gather(*await post(producer, [Mail(topic, ticks["symbol"].to_list(), encode(ticks))]))
+                    await deliver(producer, await pack(producer, [as_mail(topic, ticks)]))
                 count += len(ticks)
             else:
                 await asyncio.sleep(0.01)

@@ -13,6 +13,8 @@ from streamer.kafka.clients import DEADLINE, in_time
 from streamer.kafka.journal import Read
 
 CONSUMER_OPTIONS = {"fetch_max_wait_ms": 100, "max_partition_fetch_bytes": 2 << 20, "max_poll_records": 100_000}
+BACKLOG = 5_000  # records in one poll
+_CATCH_UP_MS = 8
 
 
 class Batch(NamedTuple):
@@ -82,14 +84,23 @@ class Reader:
 
     async def poll(self, seconds: float) -> list[Batch]:
         """A batch, perhaps empty, for each open partition."""
-        records = await self._consumer.getmany(timeout_ms=1000 * seconds)
+        early = await self._consumer.getmany()
+        fresh = await self._consumer.getmany(timeout_ms=self._catch_up_ms(early) if early else 1000 * seconds)
         batches = []
         for partition, ends in self._ends.items():
             position = await self._consumer.position(partition)
             ends.sighted(self._consumer.highwater(partition), self._consumer.last_poll_timestamp(partition))
             self.lag[partition] = max(0, ends.latest.end - position)
-            batches.append(Batch(ends.read_to(partition, position), records.get(partition, [])))
+            records = early.get(partition, []) + fresh.get(partition, [])
+            batches.append(Batch(ends.read_to(partition, position), records))
         return batches
+
+    def _catch_up_ms(self, early: Mapping[TopicPartition, list[ConsumerRecord]]) -> float:
+        """A fetch is answered with the first records to come. If that was a while ago, more are a round trip away."""
+        if sum(map(len, early.values())) >= BACKLOG:
+            return 0
+        age: float = 1000 * time.time() - max(map(self._consumer.last_poll_timestamp, early))
+        return min(age / 2, _CATCH_UP_MS) if age > 2 else 0
 
     async def take(self, partition: TopicPartition, end: int) -> list[ConsumerRecord]:
         """The next records of an open partition, up to `end`."""

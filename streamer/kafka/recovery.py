@@ -39,7 +39,7 @@ async def recover(number: int, layout: Layout, shared: Shared, admin: AIOKafkaAd
     bounds = await reader.bounds([state, journal, *read])
     await _require_settled(settings, journal, bounds[journal].stop)
 
-    pipeline = await shared.compute(Pipeline, number, layout, shared.config, shared.references)
+    pipeline = await shared.turns.compute(Pipeline, number, layout, shared.config, shared.references)
     start = max(bounds[state].start, bookmark.snapshot if bookmark else 0)
     records = {
         record.key.decode(errors="replace"): record.value or b""
@@ -47,16 +47,18 @@ async def recover(number: int, layout: Layout, shared: Shared, admin: AIOKafkaAd
     }
     slot, size, steps = 0, 0, []
     if snapshots.MANIFEST in records:
-        saved, slot = await shared.compute(snapshots.join, records, name_of(state))
+        saved, slot = await shared.turns.compute(snapshots.join, records, name_of(state))
         records.clear()
-        steps = await _read_journal(reader, journal, await shared.compute(pipeline.restore, saved), bounds[journal])
+        steps = await _read_journal(
+            reader, journal, await shared.turns.compute(pipeline.restore, saved), bounds[journal]
+        )
         size = len(saved)
         del saved
         _report_restarts(number, pipeline.engine.restarted)
     elif bookmark:
         raise cannot_recover(f"the snapshot in {name_of(state)} is gone, but the group has offsets")
     elif shared.history:
-        await shared.compute(pipeline.prime, shared.history())
+        await shared.turns.compute(pipeline.prime, shared.history())
         logs.info("primed", partition=number)
     if bookmark and pipeline.steps + len(steps) < bookmark.steps:
         raise cannot_recover(f"{name_of(journal)} has lost committed steps")
@@ -75,7 +77,8 @@ async def recover(number: int, layout: Layout, shared: Shared, admin: AIOKafkaAd
     logs.info("replaying", partition=number, snapshot_bytes=size, steps=len(steps))
     began = time.monotonic()
     await _replay(pipeline, steps, shared, reader)
-    saver.work, saver.size = time.monotonic() - began, size
+    saver.note_work(time.monotonic() - began, changed=bool(steps))
+    saver.size = size
     return Recovered(pipeline, saver, bounds[journal].stop, bool(new or pipeline.engine.restarted))
 
 
@@ -122,5 +125,5 @@ async def _replay(pipeline: Pipeline, steps: list[Step], shared: Shared, reader:
             raise cannot_recover(f"the journal has step {step.number} where step {pipeline.steps} should be")
         still_read = [read for read in step.reads if read.source in pipeline.positions]  # kafka.input may have changed
         batches = [Batch(read, await reader.take(read.source, read.end)) for read in still_read]
-        await shared.compute(pipeline.take, step, batches)
+        await shared.turns.compute(pipeline.take, step, batches)
     reader.open(pipeline.positions)

@@ -7,7 +7,6 @@ from itertools import islice
 
 from streamer.kafka import snapshots
 
-_CHUNKS_PER_COMMIT = 4
 _BYTES_PER_SECOND = 4 << 20  # the larger the state, the more rarely it is saved
 _LONGEST_REPLAY = 5.0  # seconds of work that a recovery may have to do again
 _WHEN_IDLE = 60  # times as rarely
@@ -17,7 +16,8 @@ class Saver:
     def __init__(self, every: float, slot: int, offset: int, end: int) -> None:
         """The latest snapshot is in `slot`, at or after `offset` of a state partition that ends at `end`."""
         self.offset, self.end = offset, end
-        self.work = 0.0  # seconds spent on ticks and timer decisions since the snapshot was taken
+        self._work = 0.0  # seconds spent on steps since the snapshot was taken
+        self._has_changed = False
         self.size = 0
         self._every, self._slot = every * random.uniform(0.8, 1.2), slot  # so that tasks do not save in step
         self._taken = time.monotonic()
@@ -33,14 +33,19 @@ class Saver:
         age = time.monotonic() - self._taken
         if self.is_saving or age < self.size / _BYTES_PER_SECOND:
             return False
-        return self.work > _LONGEST_REPLAY or age > self._every * (1 if self.work else _WHEN_IDLE)
+        return self._work > _LONGEST_REPLAY or age > self._every * (1 if self._has_changed else _WHEN_IDLE)
+
+    def note_work(self, seconds: float, changed: bool) -> None:
+        self._work += seconds
+        self._has_changed |= changed
 
     def begin(self, parts: list[memoryview]) -> None:
         self._records = snapshots.cut(parts, 1 - self._slot)
-        self._taken, self._began, self.work, self.size = time.monotonic(), self.end, 0.0, sum(map(len, parts))
+        self._taken, self._began, self.size = time.monotonic(), self.end, sum(map(len, parts))
+        self._work, self._has_changed = 0.0, False
 
-    def next_records(self) -> dict[str, bytes]:
-        return dict(islice(self._records or (), _CHUNKS_PER_COMMIT))
+    def next_records(self, count: int) -> dict[str, bytes]:
+        return dict(islice(self._records or (), count))
 
     def manifest_committed(self) -> None:
         self._records, self._slot, self.offset = None, 1 - self._slot, self._began

@@ -2,18 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import polars as pl
 
 from streamer.config import Config
 from streamer.kafka.health import Health
+from streamer.kafka.turns import Turns
 from streamer.references import References
 from streamer.watch.board import Board
 
-T = TypeVar("T")
 History = Callable[[], Iterable[pl.DataFrame]]
 
 
@@ -25,8 +23,4 @@ class Shared:
     health: Health
     history: History | None = None  # for priming a task that has no state yet
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
-    _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
-
-    async def compute(self, work: Callable[..., T], *arguments: object) -> T:
-        """Off the event loop, which must go on sending heartbeats while the kernels compile or a backlog is scored."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+    turns: Turns = field(default_factory=Turns)

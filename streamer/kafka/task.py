@@ -17,25 +17,25 @@ from streamer.kafka.journal import Bookmark, Step
 from streamer.kafka.merge import LEAD
 from streamer.kafka.outbox import Outbox
 from streamer.kafka.pipeline import name_of
-from streamer.kafka.reader import CONSUMER_OPTIONS, Batch, Reader
+from streamer.kafka.reader import BACKLOG, CONSUMER_OPTIONS, Batch, Reader
 from streamer.kafka.shared import Shared
 from streamer.kafka.topics import Layout
 from streamer.kafka.writer import Mail, Writer
 
 # In seconds.
-_GATHER = 0.02  # between steps at the least: a step has a fixed cost, which a trickle of ticks would pay for each
+_GATHER = 0.02  # between steps at the most: a step has a fixed cost, which a trickle of ticks would pay for each
 _COMMIT_WHEN_BEHIND = 0.2  # in a backlog, throughput counts for more than latency
 _BEAT = 0.5  # how often a task, even an idle one, consults its timer and tells the others how far it has read
-_BACKLOG = 5_000  # records in one poll
+_WORTH_A_STEP = 250  # records
 
 
 class Task:
     def __init__(self, number: int, layout: Layout, shared: Shared, assigned: asyncio.Event) -> None:
         self._number, self._layout, self._shared, self._assigned = number, layout, shared, assigned
-        self._settings, self._health = shared.config.kafka, shared.health
+        self._settings, self._health, self._turns = shared.config.kafka, shared.health, shared.turns
         self._outbox = Outbox(self._settings)
         self._shown: set[str] = set()  # streams that the board has from us
-        self._last_beat = self._last_commit = 0.0
+        self._last_beat = self._last_commit = self._usual_records = 0.0
 
     async def run(self, admin: AIOKafkaAdminClient) -> None:
         self._health.recovering.add(self._number)
@@ -74,7 +74,7 @@ class Task:
         )
 
     async def _turn(self) -> None:
-        batches = await self._reader.poll(0 if self._saver.is_saving else 0.1)
+        batches = await self._reader.poll(0.005 if self._saver.is_saving else 0.1)
         now, records = time.monotonic(), sum(len(batch.records) for batch in batches)
         # Beats are a record from every task to every other, so a large group has them more rarely.
         is_beat = now - self._last_beat > max(_BEAT, self._layout.tasks / 64)
@@ -82,14 +82,14 @@ class Task:
             await self._step(batches)
         if is_beat:
             self._last_beat = now
-            if decision := await self._shared.compute(self._pipeline.consult_timer):
+            if decision := await self._turns.compute(self._pipeline.consult_timer):
                 await self._step([], decision)
 
         for partition, lag in self._reader.lag.items():
             self._health.note_position(partition, self._pipeline.positions[partition], lag)
         is_ahead = self._pace()
         announces = is_beat or (is_ahead and records > 0)
-        if records < _BACKLOG:
+        if records < BACKLOG:
             is_due = bool(self._outbox.mail)
         else:
             is_due = time.monotonic() - self._last_commit > _COMMIT_WHEN_BEHIND
@@ -97,8 +97,14 @@ class Task:
             await self._commit(announces)
             if self._saver.is_due:
                 await self._begin_snapshot()
-        if records < _BACKLOG:
-            await asyncio.sleep(now + _GATHER - time.monotonic())
+        await self._rest(now, records)
+
+    async def _rest(self, polled: float, records: int) -> None:
+        """The more records a step takes, the less its fixed cost weighs, and the sooner the next may come."""
+        self._usual_records = max(records, 0.8 * self._usual_records)
+        if records:
+            await asyncio.sleep(polled + _GATHER / (1 + self._usual_records / _WORTH_A_STEP) - time.monotonic())
+        await self._turns.give_way(until=polled + _GATHER)
 
     async def _step(self, batches: list[Batch], decision: Decision | None = None) -> None:
         patience = int(1000 * self._settings.patience.total_seconds())
@@ -108,10 +114,9 @@ class Task:
             began = time.monotonic()
             result = self._pipeline.take(step, batches)
             self._outbox.add(step, result)
-            if result.outputs or result.forwards:
-                self._saver.work += time.monotonic() - began
+            self._saver.note_work(time.monotonic() - began, changed=bool(result.outputs or result.forwards))
 
-        await self._shared.compute(take)
+        await self._turns.compute(take)
 
     def _pace(self) -> bool:
         """Pauses sources that are too far ahead. Returns whether any has a lead that is worth telling the others."""
@@ -120,7 +125,7 @@ class Task:
             self._reader.set_paused(source, lead > LEAD)
         return max(leads.values(), default=0) > LEAD // 8
 
-    async def _commit(self, announces: bool = False) -> None:
+    async def _commit(self, announces: bool = False, most_chunks: int = 1) -> None:
         """One transaction holds the results, the steps that gave them, the offsets, and the next part of a snapshot."""
         outbox, self._outbox = self._outbox, Outbox(self._settings)
         state, journal, _ = self._settings.internal_topics
@@ -130,12 +135,12 @@ class Task:
         mail, offsets = outbox.mail, self._offsets() if outbox.steps else {}
         if outbox.steps:
             mail.append(Mail(journal, [None], [msgspec.json.encode(outbox.steps)], self._number))
-        chunks = self._saver.next_records()
+        chunks = self._saver.next_records(most_chunks)
         if chunks:
             mail.append(Mail(state, list(chunks), list(chunks.values()), self._number))
 
         await self._assigned.wait()
-        for landed in await self._writer.commit(mail, offsets):
+        for landed in await self._turns.commit(self._writer.commit(mail, offsets)):
             if landed.topic == journal:
                 self._journal_end = landed.offset + 1
             elif landed.topic == state:
@@ -154,7 +159,7 @@ class Task:
 
     async def _begin_snapshot(self) -> None:
         """Only right after a commit, so that the state is exactly that of the journal so far."""
-        self._saver.begin(await self._shared.compute(self._pipeline.snapshot, self._journal_end))
+        self._saver.begin(await self._turns.compute(self._pipeline.snapshot, self._journal_end))
         logs.info("snapshot begun", partition=self._number, step=self._pipeline.steps, bytes=self._saver.size)
 
     async def _save(self) -> None:
@@ -162,4 +167,4 @@ class Task:
             await self._commit()
         await self._begin_snapshot()
         while self._saver.is_saving:
-            await self._commit()
+            await self._commit(most_chunks=16)  # no score is waiting behind them

@@ -17,7 +17,9 @@ from streamer.kafka.settings import KafkaSettings
 from streamer.records import SCHEMAS
 
 _DAY_MS = 86_400_000
-_REPLAYED = {"cleanup.policy": "delete", "retention.ms": str(14 * _DAY_MS), "retention.bytes": "-1"}
+_EXCHANGE = {"cleanup.policy": "delete", "retention.ms": str(14 * _DAY_MS), "retention.bytes": "-1"}
+# Only the steps since the last snapshot are needed, and those are a few seconds of work.
+_JOURNAL = _EXCHANGE | {"retention.bytes": str(512 << 20), "segment.bytes": str(128 << 20)}
 _COMPACTED = {
     "cleanup.policy": "compact",
     "segment.bytes": str(128 << 20),
@@ -100,7 +102,7 @@ async def prepare(admin: AIOKafkaAdminClient, settings: KafkaSettings) -> Layout
         await in_time(admin.describe_topics(missing))  # brokers that create topics on first use now do
         raise ConnectionError(f"waiting for the input topic {', '.join(missing)}, which does not exist")
     [tasks] = (await create_missing(admin, {settings.state_topic: _COMPACTED}, max(inputs.values()))).values()
-    replayed = {settings.journal_topic: _REPLAYED, settings.exchange_topic: _REPLAYED}
+    replayed = {settings.journal_topic: _JOURNAL, settings.exchange_topic: _EXCHANGE}
     counts = await create_missing(admin, replayed | {settings.output(kind): {} for kind in SCHEMAS}, tasks)
     require_same_partitions(dict.fromkeys(replayed, tasks), counts)
     return Layout(tasks, inputs)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
+from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.structs import OffsetAndMetadata, RecordMetadata
 
 from streamer.kafka.clients import DEADLINE
@@ -24,23 +25,33 @@ class Mail(NamedTuple):
     partition: int | None = None
 
 
-async def post(producer: AIOKafkaProducer, mail: Iterable[Mail]) -> list[asyncio.Future[RecordMetadata]]:
-    """Queues the records, in order within each partition. Returns a delivery for each batch, to be awaited."""
+class Packed(NamedTuple):
+    batch: BatchBuilder
+    topic: str
+    partition: int
+
+
+async def pack(producer: AIOKafkaProducer, mail: Iterable[Mail]) -> list[Packed]:
+    """The records in batches, in order within each partition."""
     sorted_out: dict[tuple[str, int], list[tuple[bytes | None, bytes]]] = defaultdict(list)
     for topic, keys, values, partition in mail:
         count = len(await producer.partitions_for(topic))
         for key, value in zip(keys, values, strict=True):
             place = partition_of(key or "", count) if partition is None else partition
             sorted_out[topic, place].append((None if key is None else key.encode(), value))
-    deliveries = []
+    packed = []
     for (topic, place), records in sorted_out.items():
-        batch = producer.create_batch()
+        packed.append(Packed(batch := producer.create_batch(), topic, place))
         for name, value in records:
             while batch.append(key=name, value=value, timestamp=None) is None:  # full; an empty one takes anything
-                deliveries.append(await producer.send_batch(batch, topic, partition=place))
-                batch = producer.create_batch()
-        deliveries.append(await producer.send_batch(batch, topic, partition=place))
-    return deliveries
+                packed.append(Packed(batch := producer.create_batch(), topic, place))
+    return packed
+
+
+async def deliver(producer: AIOKafkaProducer, packed: Iterable[Packed]) -> list[RecordMetadata]:
+    """Returns where each batch landed, once the brokers have acknowledged them all."""
+    deliveries = [await producer.send_batch(batch, topic, partition=partition) for batch, topic, partition in packed]
+    return await asyncio.gather(*deliveries)
 
 
 class Writer:
@@ -59,12 +70,11 @@ class Writer:
             raise KafkaError("the producer is due for renewal")
         async with asyncio.timeout(DEADLINE):
             await self._producer.begin_transaction()
-            # 1. Queue every record, and the input offsets that they follow from.
-            deliveries = await post(self._producer, mail)
+            # 1. See every record acknowledged: aiokafka would commit after a refused send, and lose it silently.
+            landed = await deliver(self._producer, await pack(self._producer, mail))
+            # 2. Only then the offsets: while the brokers add them to the transaction, they turn its records away.
             if offsets:
                 await self._producer.send_offsets_to_transaction(offsets, self._group)
-            # 2. See every record acknowledged: aiokafka would commit after a refused send, and lose it silently.
-            landed = await asyncio.gather(*deliveries)
             # 3. Commit. The brokers refuse if another producer has started under our id since we did.
             await self._producer.commit_transaction()
         return landed

@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaProducer
 
 from streamer import logs
 from streamer.cli import main
-from streamer.kafka import recovery, saver, snapshots
+from streamer.kafka import recovery, snapshots
 from streamer.kafka.writer import Writer
 
 MOMENTS = ("before-commit", "after-commit", "mid-snapshot", "mid-replay")
@@ -49,7 +49,6 @@ def plant(planted, countdown, how):
 
     Writer.commit, AIOKafkaProducer.commit_transaction = commit_with_faults, end_transaction_with_faults
     recovery.Batch = replayed_batch
-    saver._CHUNKS_PER_COMMIT = 1  # so that even a small snapshot takes several commits
 
 
 if __name__ == "__main__":
