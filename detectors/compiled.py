@@ -1,9 +1,10 @@
 """The one way that this project compiles a function."""
 
-import ast
 import hashlib
 import inspect
+import re
 import sys
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -24,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic  # for what is written in LLVM's own terms
 
-_OWN_PACKAGES = ("detectors.", "streamer.")
+_OWN_IMPORT = re.compile(r"^from ((?:detectors|streamer)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 # Fused multiply-add only: the other fast-math flags would break NaN tests and reorder sums.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
@@ -40,7 +41,10 @@ def hot(function: Function) -> Function:
 
 
 def _cached(function: Function, dispatcher: Any) -> Function:
-    dispatcher._cache = _ImportAwareCache(function)
+    try:
+        dispatcher._cache = _ImportAwareCache(function)
+    except RuntimeError:  # numba has tried NUMBA_CACHE_DIR, the package's folder and the user's cache
+        warnings.warn("compiled code cannot be kept, so every start is slow: set NUMBA_CACHE_DIR", stacklevel=1)
     return cast("Function", dispatcher)
 
 
@@ -54,10 +58,9 @@ class _ImportAwareCache(FunctionCache):  # type: ignore[misc]
 @cache
 def _fingerprint(name: str) -> str:
     """A hash of a module's source and, in turn, of the modules of ours that it imports."""
-    source = Path(inspect.getfile(sys.modules[name])).read_bytes()
+    source = Path(inspect.getfile(sys.modules[name])).read_text(encoding="utf-8")
     imported = set()
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(_OWN_PACKAGES):
-            imported |= {str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)}
+    for module, names in _OWN_IMPORT.findall(source):
+        imported |= {module, *(f"{module}.{each}" for each in re.findall(r"\w+", names))}
     others = [_fingerprint(other) for other in sorted(imported & sys.modules.keys())]
-    return hashlib.sha256(source + "".join(others).encode()).hexdigest()
+    return hashlib.sha256("".join([source, *others]).encode()).hexdigest()

@@ -17,6 +17,7 @@ from streamer.commands.reset import reset
 from streamer.commands.run import run
 from streamer.commands.tail import tail
 from streamer.errors import RefusedError
+from streamer.garbage import collect_garbage_rarely
 from streamer.watch.terminal import plain
 
 # Tracebacks stay plain: typer's own would print local variables, which can hold secrets.
@@ -49,6 +50,7 @@ def regimed(
 
 
 def main() -> None:
+    collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -14,6 +14,7 @@ from aiokafka.errors import KafkaError
 from streamer import logs
 from streamer.config import Config
 from streamer.errors import RefusedError
+from streamer.garbage import collect_garbage_rarely
 from streamer.kafka.health import Health
 from streamer.kafka.service import GRACE, serve_group
 from streamer.kafka.shared import History, Shared
@@ -27,9 +28,8 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 def run_worker(config: Config, history: History | None) -> None:
     logs.log_to_stderr()
-    # A poll makes thousands of objects that die at once. By default they would be searched for cycles again and again.
+    collect_garbage_rarely()  # a spawned worker has not been through `main`
     gc.freeze()
-    gc.set_threshold(200_000)
     status = 1
     try:
         asyncio.new_event_loop().run_until_complete(_serve(config, history))

@@ -11,6 +11,7 @@ import polars as pl
 
 from streamer.errors import RefusedError
 from streamer.feeds.decoded import NO_REJECTS, NO_TICKS, Decoded, join
+from streamer.feeds.files.ahead import one_ahead
 from streamer.feeds.files.delimited import from_delimited
 from streamer.feeds.files.ordering import Ordering, Shelf
 from streamer.feeds.files.recordings import Recording, from_json
@@ -32,7 +33,7 @@ class Reading:
 
     def __iter__(self) -> Iterator[Decoded]:
         skipped = self.summary.skipped
-        for ticks, place in zip_longest(self._ticks, self._rejects):
+        for ticks, place in zip_longest(one_ahead(self._ticks), self._rejects):
             yield Decoded(
                 NO_TICKS if ticks is None else ticks, self._shelf.get(place) if place else NO_REJECTS, skipped
             )
@@ -66,7 +67,7 @@ def read_files(
             if (source := _open(path, options or FileOptions(), messages or MessageSettings())) is None:
                 reading.summary.notes.setdefault("it has no rows", []).append(path.name)
                 continue
-            for decoded, rows, done in source:
+            for decoded, rows, done in one_ahead(source):
                 reading._add(decoded, rows, number, path.name)
                 progress((number + done) / len(paths))
         except (RefusedError, *_UNREADABLE) as error:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from streamer.feeds.decoded import Columns, Decoded, parse_is_call, sift
+from streamer.feeds.files.ahead import one_ahead
 from streamer.feeds.files.clock import Clock
 from streamer.feeds.files.layout import SAMPLE_ROWS, find_layout
 from streamer.feeds.files.numbers import parse_numbers, tidy
@@ -46,7 +47,7 @@ class Rows:
     def __iter__(self) -> Iterator[tuple[Decoded, int, float]]:
         """For each piece: its ticks, the number of its rows, and the share of the file read so far."""
         wanted = sorted({*self._timed_by, *self._positions(self._fields)})
-        for piece in self._table.pieces(wanted):
+        for piece in one_ahead(self._table.pieces(wanted)):
             ticks, rejects, skipped = self._read(dict(zip(wanted, piece.cells, strict=True)), piece.origins)
             rows = len(piece.origins) + piece.rejects.height
             yield Decoded(ticks, pl.concat([piece.rejects, rejects]), skipped), rows, piece.done
