@@ -22,7 +22,7 @@ import polars as pl
 from benchmarks.harness import Row, best_time
 from deploy.broker import HOME, Broker, free_port
 from streamer.feeds.simulator import Market, simulate
-from streamer.kafka import clients, sampling, topics
+from streamer.kafka import browsing, clients, topics
 from streamer.kafka.publisher import as_mail
 from streamer.kafka.settings import KafkaSettings
 from streamer.kafka.writer import deliver, pack
@@ -89,7 +89,7 @@ async def p99_latency(settings, first_bar, rate):
                     sent.append(time.perf_counter())
                     deliveries.create_task(deliver(producer, batches))
 
-        async with contextlib.aclosing(sampling.follow(settings, settings.output("scores"), 0)) as scores:
+        async with contextlib.aclosing(browsing.follow(settings, settings.output("scores"), 0)) as scores:
             await anext(scores)
             sending = asyncio.create_task(send())
             while len(latencies) < len(closers):
@@ -101,7 +101,7 @@ async def p99_latency(settings, first_bar, rate):
 
 
 async def first_score(settings, start):
-    async with contextlib.aclosing(sampling.follow(settings, settings.output("scores"), 0)) as scores:
+    async with contextlib.aclosing(browsing.follow(settings, settings.output("scores"), 0)) as scores:
         await anext(scores)
         began = time.perf_counter()
         with start():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from detectors.regimes.two_sample import Comparison, compare_returns
+from detectors.regimes.hindsight.two_sample import Comparison, compare_returns
 
 Law = Callable[[Generator, int], np.ndarray]
 BURN_IN = 1000

@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import Any
 
 _NAMES_BY_MODULE = {
-    "regimes.clustering": ["cluster_regimes"],
+    "regimes.hindsight.clustering": ["cluster_regimes"],
     "regimes.detector": ["RegimeDetector"],
     "regimes.self_comparison_settings": ["SelfComparison"],
-    "regimes.two_sample": ["compare_markets", "compare_returns"],
+    "regimes.hindsight.two_sample": ["compare_markets", "compare_returns"],
     "signatures.kernel": ["signature_kernel"],
     "signatures.mmd": ["scoring_rule", "signature_mmd"],
     "signatures.rolling": ["RollingSignature", "rolling_signature"],

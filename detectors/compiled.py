@@ -11,15 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.core.caching import FunctionCache
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
-Records = NDArray[np.void]
-Record = Any  # one element of a structured array: compiled code reads its fields as attributes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

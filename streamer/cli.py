@@ -18,7 +18,7 @@ from streamer.commands.run import run
 from streamer.commands.tail import tail
 from streamer.errors import RefusedError
 from streamer.garbage import collect_garbage_rarely
-from streamer.watch.terminal import plain
+from streamer.terminal import plain
 
 # Tracebacks stay plain: typer's own would print local variables, which can hold secrets.
 app = typer.Typer(

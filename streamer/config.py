@@ -64,7 +64,10 @@ def _read(path: Path) -> Tables:
 
 
 def _from_environment(environment: Mapping[str, str]) -> list[Tables]:
-    """A table for each variable such as REGIMED_KAFKA__GROUP. Others, like Kubernetes's REGIMED_PORT, are not ours."""
+    """A table for each variable such as REGIMED_KAFKA__GROUP. Others, like Kubernetes's REGIMED_PORT, are not ours.
+
+    pydantic-settings would pass over a misspelt section in silence, where this has it refused.
+    """
     tables = []
     for variable, text in sorted(environment.items()):
         keys = variable.removeprefix(PREFIX).lower().split("__")

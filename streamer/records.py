@@ -7,8 +7,7 @@ from typing import Self
 
 import polars as pl
 
-from streamer.engine.chains_records import SURFACES
-from streamer.engine.forecasts_records import FORECASTS
+from detectors.models.volatility.settings import MODELS
 from streamer.ticks import TIME
 
 STATES = ("warming", "watching", "relearning", "stale")
@@ -45,6 +44,45 @@ ALERTS = pl.Schema(
         "severity": pl.String(),
         "regime": pl.Int64(),
         "message": pl.String(),
+    }
+)
+
+# For each snapshot of a chain, one for each patch of delta. Volatilities are fractions: 0.2 is 20%.
+# What cannot be estimated yet is null.
+SURFACES = pl.Schema(
+    {
+        "stream": pl.String(),  # the underlying and the expiry bucket: "SPX/7-45d"
+        "time": TIME,
+        "delta": pl.Float64(),  # the patch's centre, as a call's delta: 0.75 holds the 25-delta puts
+        "contracts": pl.Int64(),  # quoted in the patch in this snapshot
+        "iv": pl.Float64(),  # their mean implied volatility
+        "slope": pl.Float64(),  # the share of a shock that is still there one snapshot later
+        "slope_error": pl.Float64(),
+        "intercept": pl.Float64(),
+        "intercept_error": pl.Float64(),
+        "forecast": pl.Float64(),  # of the next snapshot's implied volatility at `delta`
+        "residual": pl.Float64(),  # the contracts' implied volatility less what the model expected of them
+        "effective_size": pl.Float64(),  # the snapshots behind the coefficients, after forgetting
+        "level": pl.Float64(),  # of the whole smile, like the next two: implied volatility at delta 0.5
+        "skew": pl.Float64(),  # the 25-delta risk reversal: call less put
+        "curvature": pl.Float64(),  # the 25-delta butterfly: their mean less the level
+    }
+)
+
+# A volatility is the root of the sum of squared log returns over `horizon` bars: 0.01 is 1%.
+FORECASTS = pl.Schema(
+    {
+        "stream": pl.String(),
+        "time": TIME,
+        "horizon": pl.Int64(),
+        "volatility": pl.Float64(),  # the published forecast, for the bars after `time`
+        "low": pl.Float64(),
+        "high": pl.Float64(),
+        "realised": pl.Float64(),  # over the bars up to `time`: the outcome of the forecast made `horizon` bars ago
+        "coverage": pl.Float64(),  # the share of recent outcomes that fell inside their band
+        "skill": pl.Float64(),  # 1 - recent QLIKE loss / the baseline's: above 0 is better, null until measured
+        **{f"{model}_{field}": pl.Float64() for model in MODELS for field in ("volatility", "weight", "skill")},
+        "similar_times": pl.List(TIME),  # when the most similar past episodes ended, nearest first
     }
 )
 

@@ -8,12 +8,12 @@ from typing import TypedDict
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Integers
+from detectors.arrays import Integers
 from streamer.config import Config
-from streamer.engine import events
 from streamer.engine.prices import Beliefs, Prices
-from streamer.engine.returns import GAP
 from streamer.engine.routing import route, within_hours
+from streamer.engine.sampling import events
+from streamer.engine.sampling.returns import GAP
 from streamer.engine.settings import DAY, SECOND, Bar, EngineSettings
 from streamer.errors import RefusedError
 from streamer.feeds.files.reader import read_files

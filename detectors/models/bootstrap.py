@@ -9,7 +9,8 @@ whatever the overlap.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, Integers, compiled, hot
+from detectors.arrays import Floats, Integers
+from detectors.compiled import compiled, hot
 from detectors.models.spans import Spans
 
 

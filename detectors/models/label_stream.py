@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detectors.compiled import Integers, Record, hot
+from detectors.arrays import Integers, Record
+from detectors.compiled import hot
 from detectors.models.bootstrap import sequential_bootstrap
 from detectors.models.weights import linear_decay
 

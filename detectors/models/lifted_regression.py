@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, Records, compiled
+from detectors.arrays import Floats, Records
+from detectors.compiled import compiled
 from detectors.models import lines
 from detectors.models.patches import blend, checked_centres, neighbours
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Floats, Record, hot
+from detectors.arrays import Floats, Record
+from detectors.compiled import hot
 
 # `weight` is the decayed sum of the rows' weights, and `weight_twice` the same with the decay applied twice.
 LINE = np.dtype([(name, np.float64) for name in ("weight", "weight_twice", "x", "y", "xx", "xy", "yy")])

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, Integers
+from detectors.arrays import Floats, Integers
 
 
 def checked_centres(centres: ArrayLike, width: float) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, Integers
+from detectors.arrays import Floats, Integers
 
 
 def bar_numbers(starts: ArrayLike, ends: ArrayLike) -> tuple[Integers, Integers]:

@@ -6,7 +6,7 @@ Label i spans the bars from `starts[i]` to `ends[i]`, both included. Labels may 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from detectors.compiled import Floats, Integers
+from detectors.arrays import Floats, Integers
 from detectors.models.spans import Spans, bar_numbers, coverage, shares
 
 MOST_CELLS = 2**31  # of a result with an entry for every bar

@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, Records, compiled, hot
-from detectors.regimes.subpaths import SIGMA, STEPS, extend, path_shape
+from detectors.arrays import Floats, Integers, Records
+from detectors.compiled import compiled, hot
+from detectors.regimes.members import moments
+from detectors.regimes.settings import STEPS
+from detectors.regimes.subpaths import SIGMA, extend, path_shape
 from detectors.signatures.goursat import Solver, into_blocks, make_solver, solve
 from detectors.signatures.kernel import signature_kernel
 from detectors.signatures.lanes import LANES, load, total
@@ -92,13 +95,10 @@ def _trace(returns: Floats, unit: float, paths: Floats) -> None:
 @hot
 def _step(path: Floats, steps: int, bar: Floats, unit: float) -> bool:
     """False if nothing moved."""
-    members, summed, squared = 0, 0.0, 0.0
-    for value in bar:
-        if not np.isnan(value):
-            members, summed, squared = members + 1, summed + value / unit, squared + (value / unit) ** 2
-    if squared > 0:
-        extend(path, steps, summed / members, np.sqrt(max(squared / members - (summed / members) ** 2, 0.0)))
-    return squared > 0
+    _, mean, variance = moments(bar)
+    if has_moved := mean != 0 or variance > 0:
+        extend(path, steps, mean / unit, np.sqrt(variance) / unit)
+    return has_moved
 
 
 @compiled

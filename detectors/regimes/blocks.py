@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Floats, hot
+from detectors.arrays import Floats
+from detectors.compiled import hot
 from detectors.regimes.evidence import forget
 from detectors.regimes.gauge import expected_size, loosen, measure, on_a_grid, volatility
 from detectors.regimes.layout import Model, State
+from detectors.regimes.members import moments
 from detectors.regimes.whitening import innovation, news_size
 from detectors.regimes.words import read_words
 from detectors.signatures.lanes import at_most, load, store
@@ -28,17 +30,18 @@ def observe(stream: State, model: Model, bar: Floats) -> tuple[float, float]:
         for channel in range(moves.shape[1]):
             moves[lag, channel] = moves[lag - 1, channel]
 
-    evidence, dispersion, joint = 0.0, np.nan, 2 if assets > 1 else 0
+    evidence, dispersion = 0.0, np.nan
     for index in range(len(stream.gauges)):
         gauge = stream.gauges[index]
         expected = expected_size(gauge)
         if index < assets:
             value = innovation(stream.filters[index], bar[index], expected)
             model.levelled[index] = value / volatility(gauge) if gauge.count >= _LEVEL_KNOWN else np.nan
-        elif index >= assets + joint:
-            value = math.sqrt(bar[index - joint])  # volumes vary too much for any of the laws
-        elif index == assets:
-            value, dispersion = _mean_and_dispersion(stream, model.levelled)
+        elif index >= model.gauge_of.liquidity:
+            column = assets + index - model.gauge_of.liquidity
+            value = math.sqrt(bar[column])  # volumes vary too much for any of the laws
+        elif index == model.gauge_of.mean:
+            value, dispersion = _mean_and_dispersion(stream, model)
         else:
             value, dispersion = dispersion, dispersion / expected if expected > 0 else np.nan
         if index < moves.shape[1]:
@@ -49,25 +52,22 @@ def observe(stream: State, model: Model, bar: Floats) -> tuple[float, float]:
 
 
 @hot
-def _mean_and_dispersion(stream: State, levelled: Floats) -> tuple[float, float]:
+def _mean_and_dispersion(stream: State, model: Model) -> tuple[float, float]:
     """A basket's principal axis and the size of what lies across it; NaN while its membership is in doubt."""
-    head, members, summed, squared = stream.head[0], 0, 0.0, 0.0
-    for value in levelled:
-        if not np.isnan(value):
-            members, summed, squared = members + 1, summed + value, squared + value * value
+    head = stream.head[0]
+    members, mean, variance = moments(model.levelled)
     if members == 0:
         return np.nan, np.nan
     head.bars_outvoted = 0 if members == head.members else head.bars_outvoted + 1
     if head.members == 0 or head.bars_outvoted >= _NEW_MEMBERSHIP:
         head.members, head.bars_outvoted = members, 0
-        loosen(stream.gauges[len(levelled)], False)
-        loosen(stream.gauges[len(levelled) + 1], False)
+        loosen(stream.gauges[model.gauge_of.mean], False)
+        loosen(stream.gauges[model.gauge_of.dispersion], False)
     if head.bars_outvoted:
         return np.nan, np.nan
     if members == 1:
-        return summed, np.nan
-    mean = summed / members
-    return mean, math.sqrt(max(squared / members - mean * mean, 0.0) + _DISPERSION_FLOOR * mean * mean)
+        return mean, np.nan
+    return mean, math.sqrt(variance + _DISPERSION_FLOOR * mean * mean)
 
 
 @hot

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats, Record
+from detectors.arrays import Floats, Record
 from detectors.regimes.changes import Change
 from detectors.regimes.layout import LIQUIDITY, Model
-from detectors.regimes.winner import KERNEL, WORD
+from detectors.regimes.winner import GAUGE, KERNEL, WORD
 from detectors.regimes.words import DRIFT
 
 Members = tuple[int, ...]
@@ -53,9 +53,8 @@ def describe(row: int, alarm: Record, history: Floats, model: Model) -> Change:
 
 def _find(alarm: Record, before: Floats, after: Floats, model: Model) -> Finding:
     assets, index = model.assets, int(alarm["which"])
-    column = index - 2 * (assets > 1)
-    if alarm["block"] not in (WORD, KERNEL) and column >= assets:
-        return _liquidity(LIQUIDITY[column - assets], before[:, column], after[:, column], assets)
+    if alarm["block"] == GAUGE and (channel := index - model.gauge_of.liquidity) >= 0:
+        return _liquidity(LIQUIDITY[channel], before[:, assets + channel], after[:, assets + channel], assets)
     before, after = before[:, :assets], after[:, :assets]
     if alarm["block"] == WORD:
         follower, leader, lag = model.vocabulary.words[index].item()

@@ -6,7 +6,8 @@ model gained while evidence was building counts for little if that ends in an al
 
 import numpy as np
 
-from detectors.compiled import Record, hot
+from detectors.arrays import Record
+from detectors.compiled import hot
 from detectors.regimes.evidence import LANE
 from detectors.regimes.settings import MEMORY
 from detectors.signatures.lanes import LANES, Lanes, at_least, at_most, load, store

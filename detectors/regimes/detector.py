@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 from detectors.regimes.changes import Cause, Change
 from detectors.regimes.labels import LABELS
 from detectors.regimes.layout import LIQUIDITY

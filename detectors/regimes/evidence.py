@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Record, hot
+from detectors.arrays import Record
+from detectors.compiled import hot
 from detectors.regimes.settings import LONGEST_WINDOW
 from detectors.signatures.lanes import LANES, Lanes, at_most, load, splat, store, total
 

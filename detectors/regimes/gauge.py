@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Record, hot
+from detectors.arrays import Record
+from detectors.compiled import hot
 from detectors.regimes.contest import CONTEST, choose, enter, reopen
 from detectors.regimes.evidence import LANE, TESTS, accrue, forget
 from detectors.regimes.settings import MEMORY

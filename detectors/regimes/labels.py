@@ -54,15 +54,15 @@ def label(stream: State, model: Model) -> int:
     code = _grade(mean_log_level(stream, assets) - head.usual_log_level, math.log(1.45)) if head.reviews else 1
     code = 3 * code + _grade(drift, 1.25 * max(noise, 0.15))
     code = 3 * code + _grade(momentum, max(noise, 0.15))
-    code = 3 * code + (_grade(_correlation(stream, assets) - 0.4, 0.2) if head.members > 1 else 1)
+    code = 3 * code + (_grade(_correlation(stream, model) - 0.4, 0.2) if head.members > 1 else 1)
     return 3 * code + 1 + (tails < 4.5 and bars > 200)
 
 
 @hot
-def _correlation(stream: State, assets: int) -> float:
+def _correlation(stream: State, model: Model) -> float:
     """The members' average correlation. Their mean, in mean sizes, has the variance (1 + (n - 1) ρ) / n."""
     members = stream.head[0].members
-    return float((members * stream.gauges[assets].level ** 2 - 1) / (members - 1))
+    return float((members * stream.gauges[model.gauge_of.mean].level ** 2 - 1) / (members - 1))
 
 
 @hot

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, Records
+from detectors.arrays import Floats, Integers, Records
 from detectors.regimes.gauge import GAUGE
 from detectors.regimes.settings import HISTORY, LAGS
 from detectors.regimes.size_laws import liquidity_laws, return_laws
@@ -53,7 +53,7 @@ class State(NamedTuple):
     history: Floats  # (bar, column): a ring of returns, then of liquidity
     stamps: Integers
     filters: Records
-    gauges: Records  # the assets; a basket's mean and its dispersion; liquidity
+    gauges: Records  # see GaugeOf
     moves: Floats  # (lag, channel)
     words: Records
     window: Records
@@ -64,11 +64,20 @@ class State(NamedTuple):
     profiles: Records  # (known regime, trait)
 
 
+class GaugeOf(NamedTuple):
+    """Which gauge measures what. The assets' own come first, and only a basket has a mean and a dispersion."""
+
+    mean: int
+    dispersion: int
+    liquidity: int  # the first of LIQUIDITY, if they are watched
+
+
 class Model(NamedTuple):
     """The last three fields are working space."""
 
     assets: int
     ema_weight: float
+    gauge_of: GaugeOf
     laws: Records
     gauge_laws: Integers  # each gauge's entry in `laws`
     gauge_shares: Floats
@@ -85,6 +94,7 @@ def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
     laws = [return_laws(1), return_laws(max(assets - 1, 1))]
     # A basket's shares add up to more than 1, because its many words leave part of theirs unspent.
     gauges = [(single, 1.0)] if assets == 1 else [(single, 0.36 / assets)] * assets + [(single, 0.62), (pooled, 0.18)]
+    gauge_of = GaugeOf(mean=assets, dispersion=assets + 1, liquidity=len(gauges))
     if liquidity:
         laws.append(liquidity_laws())
         gauges += [(liquid, 0.1)] * len(LIQUIDITY)
@@ -93,6 +103,7 @@ def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
     return Model(
         assets=assets,
         ema_weight=2 / (ema_span + 1),
+        gauge_of=gauge_of,
         laws=np.stack(laws),
         gauge_laws=np.array([law for law, _ in gauges]),
         gauge_shares=SIZE_SHARE * shares / (1 + 0.3 * liquidity),
@@ -107,14 +118,13 @@ def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
 
 def blank_state(model: Model, slots: int) -> State:
     assets, gauges = model.assets, len(model.gauge_laws)
-    basket = assets > 1
     return State(
         head=np.zeros((slots, 1), HEAD),
-        history=np.zeros((slots, HISTORY, gauges - 2 * basket)),
+        history=np.zeros((slots, HISTORY, assets + gauges - model.gauge_of.liquidity)),
         stamps=np.zeros((slots, HISTORY), np.int64),
         filters=np.zeros((slots, assets), FILTER),
         gauges=np.zeros((slots, gauges), GAUGE),
-        moves=np.zeros((slots, LAGS + 1, assets + basket)),
+        moves=np.zeros((slots, LAGS + 1, assets + (assets > 1))),
         words=np.zeros((slots, len(model.vocabulary.weights)), BLOCK),
         window=np.zeros((slots, 1), WINDOW),
         witness=np.zeros((slots, 1), WITNESS),

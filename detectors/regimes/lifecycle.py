@@ -14,16 +14,18 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, Record, Records, hot
+from detectors.arrays import Floats, Integers, Record, Records
+from detectors.compiled import hot
 from detectors.prefetch import prefetch
 from detectors.regimes.blocks import MEAN_SIZE, forget_evidence, loosen_reference, observe
 from detectors.regimes.evidence import calibrated
 from detectors.regimes.gauge import volatility
 from detectors.regimes.labels import label, mean_log_level
 from detectors.regimes.layout import Model, State
+from detectors.regimes.members import has_return
 from detectors.regimes.naming import REVIEW_EVERY, name_at_alert, name_for_good, review
-from detectors.regimes.settings import HISTORY, RELEARNING, WARM_UP
-from detectors.regimes.subpaths import STEPS, add_subpath, extend
+from detectors.regimes.settings import HISTORY, RELEARNING, STEPS, WARM_UP
+from detectors.regimes.subpaths import add_subpath, extend
 from detectors.regimes.winner import find_winner
 from detectors.regimes.witness import stake_on_witness
 
@@ -80,7 +82,7 @@ def advance(
         )
         reading.alert = False
         stream.head[0].blind_for += 1
-        if _has_return(bars[row], model.assets):
+        if has_return(bars[row, : model.assets]):
             _take(stream, model, bars[row], stamps[row])
             if stream.head[0].score > reading.threshold:
                 reading.alert = _sound(stream, model, alarms[raised], histories[raised])
@@ -106,14 +108,6 @@ def _fetch_ahead(state: State, slot: int, bars: int) -> None:
     prefetch(state.path[slot])
     prefetch(state.history[slot, bars % HISTORY])
     prefetch(state.stamps[slot, bars % HISTORY : bars % HISTORY + 1])
-
-
-@hot
-def _has_return(bar: Floats, assets: int) -> bool:
-    missing = 0
-    for asset in range(assets):
-        missing += np.isnan(bar[asset])
-    return missing < assets
 
 
 @hot

@@ -2,7 +2,8 @@
 
 import math
 
-from detectors.compiled import Record, hot
+from detectors.arrays import Record
+from detectors.compiled import hot
 from detectors.regimes.labels import is_halted, label, mean_log_level
 from detectors.regimes.layout import Model, State
 from detectors.regimes.library import UNKNOWN, entry_of, identify, remember

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, Records, compiled
+from detectors.arrays import Floats, Records
+from detectors.compiled import compiled
 
 
 def as_table(values: ArrayLike) -> Floats:

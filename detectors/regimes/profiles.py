@@ -2,7 +2,8 @@
 
 import math
 
-from detectors.compiled import Record, Records, hot
+from detectors.arrays import Record, Records
+from detectors.compiled import hot
 from detectors.regimes.gauge import level_variance
 from detectors.regimes.layout import Model, State
 from detectors.regimes.settings import LAGS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Floats, Integers, Records
+from detectors.arrays import Floats, Integers, Records
 from detectors.regimes import lifecycle
 from detectors.regimes.beliefs import Beliefs, BeliefState
 from detectors.regimes.causes import describe

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, Records, compiled, hot
+from detectors.arrays import Floats, Integers, Records
+from detectors.compiled import compiled, hot
+from detectors.regimes.members import has_return
 from detectors.regimes.self_comparison_settings import SelfComparison
 from detectors.signatures import transforms
 from detectors.signatures.goursat import Solver, make_solver, place, solve
@@ -69,7 +71,7 @@ def _cut(state: ComparisonState, slots: Integers, returns: Floats, shared_ends: 
     most = min(len(slots), len(slots) // (points - 1) + len(state.tally))
     ends, finished, count = np.empty(most, np.int64), np.empty((most, points, assets)), 0
     for row, slot in enumerate(slots):
-        if _is_empty(returns[row]):
+        if not has_return(returns[row]):
             continue
         tally, levels = state.tally[slot], state.levels[slot]
         tally.points += 1
@@ -83,14 +85,6 @@ def _cut(state: ComparisonState, slots: Integers, returns: Floats, shared_ends: 
             ends[count], count = row, count + 1
             tally.points = 0 if shared_ends else -1
     return ends[:count], finished[:count]
-
-
-@hot
-def _is_empty(returns: Floats) -> bool:
-    empty = True
-    for value in returns:
-        empty &= np.isnan(value)
-    return empty
 
 
 @compiled

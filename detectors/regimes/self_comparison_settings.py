@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Literal, get_args
+
+from detectors.arguments import is_whole
 
 Transform = Literal["absolute_increments", "add_base_point", "add_time", "cumulative_sum", "lead_lag"]
 
@@ -31,7 +32,7 @@ class SelfComparison:
             "scale": (0 < self.scale <= 1e9, "positive and at most 1e9"),
             "transforms": (once <= set(known) and len(once) == len(self.transforms), f"distinct names from {known}"),
             "sigma": (0 < self.sigma < math.inf, "positive and finite"),
-            "dyadic_order": (_whole((self.dyadic_order,), 0, 6), "a whole number from 0 to 6"),
+            "dyadic_order": (is_whole(self.dyadic_order, 0, 6), "a whole number from 0 to 6"),
         }
         for name, (holds, rule) in rules.items():
             if not holds:
@@ -39,4 +40,4 @@ class SelfComparison:
 
 
 def _whole(values: tuple[int, ...], least: int, most: int) -> bool:
-    return all(isinstance(value, Integral) and least <= value <= most for value in values)
+    return all(is_whole(value, least, most) for value in values)

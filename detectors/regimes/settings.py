@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from detectors.compiled import Floats
-    from detectors.regimes.self_comparison_settings import SelfComparison
+from detectors.arrays import Floats
+from detectors.regimes.self_comparison_settings import SelfComparison
 
 WARM_UP = 100  # bars of a new stream before its first score
 RELEARNING = 100  # bars after an alert before the new regime counts as known
 HISTORY = 512  # bars of returns that a stream keeps, to describe a change and to learn from it
 LONGEST_WINDOW = 384  # the earliest onset, in bars ago; the rest of the history shows the market before it
 MEMORY = 4000  # bars over which the reference forgets
+STEPS = 7  # returns in a sub-path; neighbours share an end point, so that no return goes unseen
 LAGS = 5  # serial dependence and lead-lag are watched up to this lag
 MOST_ASSETS = 100
 
@@ -23,8 +22,8 @@ class DetectorSettings:
 
     ema_span: int = 8
     liquidity: bool = False
-    beliefs: Mapping[str, "Floats"] = field(default_factory=dict)  # returns (bars, assets) of named periods
-    self_comparison: "SelfComparison | None" = None
+    beliefs: Mapping[str, Floats] = field(default_factory=dict)  # returns (bars, assets) of named periods
+    self_comparison: SelfComparison | None = None
 
     def __post_init__(self) -> None:
         if not self.ema_span >= 1:

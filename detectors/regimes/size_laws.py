@@ -9,7 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from detectors.compiled import Floats, Record, Records, hot
+from detectors.arrays import Floats, Record, Records
+from detectors.compiled import hot
 from detectors.regimes.evidence import LANE
 from detectors.signatures.lanes import LANES, Lanes, at_most, exp2, load, log2
 

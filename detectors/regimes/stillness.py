@@ -6,7 +6,8 @@ chance of a move is learned for each length of wait.
 
 import numpy as np
 
-from detectors.compiled import Record, hot
+from detectors.arrays import Record
+from detectors.compiled import hot
 from detectors.regimes.evidence import LANE
 from detectors.regimes.settings import MEMORY
 from detectors.regimes.size_laws import ODDS

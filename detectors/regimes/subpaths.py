@@ -7,11 +7,12 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Floats, Record, hot
+from detectors.arrays import Floats, Record
+from detectors.compiled import hot
+from detectors.regimes.settings import STEPS
 from detectors.signatures.goursat import Solver, place, solve
 from detectors.signatures.lanes import LANES, store
 
-STEPS = 7  # returns in a sub-path; neighbours share an end point, so that no return goes unseen
 KEPT = 96  # sub-paths in the window
 RECENT = 8  # of which this many are compared with the rest in the published MMD
 SIGMA = 1.0

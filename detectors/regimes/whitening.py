@@ -5,7 +5,8 @@ A lattice filter (Burg's method) needs only running means, and so follows bid-as
 
 import numpy as np
 
-from detectors.compiled import Record, hot
+from detectors.arrays import Record
+from detectors.compiled import hot
 from detectors.regimes.settings import LAGS, MEMORY
 
 FILTER = np.dtype(

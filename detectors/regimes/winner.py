@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from detectors.compiled import Floats, Record, hot
+from detectors.arrays import Floats, Record
+from detectors.compiled import hot
 from detectors.regimes.layout import Model, State
-from detectors.regimes.settings import LONGEST_WINDOW
+from detectors.regimes.settings import LONGEST_WINDOW, STEPS
 from detectors.regimes.size_laws import RISES, SHARES
-from detectors.regimes.subpaths import STEPS
 from detectors.signatures.lanes import LANES
 
 GAUGE, WORD, KERNEL = range(3)

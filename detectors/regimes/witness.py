@@ -8,9 +8,11 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Record, hot
+from detectors.arrays import Record
+from detectors.compiled import hot
 from detectors.regimes.evidence import LANE, TESTS, accrue
-from detectors.regimes.subpaths import KEPT, RECENT, STEPS, sum_over_pairs
+from detectors.regimes.settings import STEPS
+from detectors.regimes.subpaths import KEPT, RECENT, sum_over_pairs
 from detectors.signatures.lanes import LANES, at_least, at_most, load, splat, store
 
 WITNESS = np.dtype(

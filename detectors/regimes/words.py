@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats, Records, hot
+from detectors.arrays import Floats, Records
+from detectors.compiled import hot
 from detectors.regimes.evidence import LANE, TESTS, accrue
 from detectors.regimes.settings import MEMORY
 from detectors.signatures.lanes import LANES, at_least, at_most, load, store

@@ -9,8 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, hot
-from detectors.signatures.checks import as_whole
+from detectors.arguments import as_whole
+from detectors.arrays import Floats, Integers
+from detectors.compiled import hot
 from detectors.signatures.lanes import entry, put
 
 MAX_DEPTH = 32

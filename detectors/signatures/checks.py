@@ -1,13 +1,12 @@
-"""What the public functions ask of their arguments."""
+"""What the public functions ask of their paths."""
 
 import math
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, compiled
-
-_WHOLE = int, np.integer
+from detectors.arrays import Floats
+from detectors.compiled import compiled
 
 
 def as_paths(paths: ArrayLike, name: str = "paths") -> Floats:
@@ -19,14 +18,6 @@ def as_paths(paths: ArrayLike, name: str = "paths") -> Floats:
         where = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{where} is {array[tuple(where)]}: every value must be finite")
     return array if array.flags.writeable else array.copy()  # numba would compile again for a read-only one
-
-
-def as_whole(value: int, name: str, least: int, most: float = math.inf) -> int:
-    """`value` as a plain integer within its limits."""
-    if not (isinstance(value, _WHOLE) and least <= value <= most):
-        limits = f"of {least} or more" if most == math.inf else f"from {least} to {most}"
-        raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
-    return int(value)
 
 
 @compiled

@@ -6,7 +6,8 @@ Salvi, Cass, Foster, Lyons and Yang, "The signature kernel is the solution of a 
 import math
 from typing import NamedTuple
 
-from detectors.compiled import Floats, compiled, hot
+from detectors.arrays import Floats
+from detectors.compiled import compiled, hot
 from detectors.signatures.lanes import LANES, Four, Lanes, aligned_zeros, entry, exp2, load, splat, store, store_four
 
 LINEAR = 0.0  # the `sigma` that stands for the linear static kernel

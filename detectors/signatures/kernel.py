@@ -6,8 +6,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, compiled, hot
-from detectors.signatures.checks import all_finite, as_paths, as_whole
+from detectors.arguments import as_whole
+from detectors.arrays import Floats
+from detectors.compiled import compiled, hot
+from detectors.signatures.checks import all_finite, as_paths
 from detectors.signatures.goursat import LINEAR, Solver, solve
 from detectors.signatures.lanes import LANES, entry, lane_rows, put, write
 from detectors.signatures.threads import share

@@ -16,7 +16,8 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import models, overload, register_model
 
-from detectors.compiled import Floats, compiled, hot, intrinsic
+from detectors.arrays import Floats
+from detectors.compiled import compiled, hot, intrinsic
 
 LANES = 16
 Lanes = Any

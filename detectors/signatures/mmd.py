@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 from detectors.signatures.checks import as_paths
 from detectors.signatures.kernel import signature_kernel
 

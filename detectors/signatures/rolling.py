@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, Integers, compiled, hot
+from detectors.arguments import as_whole
+from detectors.arrays import Floats, Integers
+from detectors.compiled import compiled, hot
 from detectors.signatures.algebra import concatenate, extend, level_starts
-from detectors.signatures.checks import as_paths, as_whole
+from detectors.signatures.checks import as_paths
 from detectors.signatures.lanes import LANES, aligned_zeros, entry, lane_rows, put
 from detectors.signatures.threads import share
 from detectors.signatures.tiles import spread, whole_tiles

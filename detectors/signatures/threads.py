@@ -7,7 +7,7 @@ from functools import cache
 
 import numba
 
-from detectors.signatures.checks import as_whole
+from detectors.arguments import as_whole
 
 _CORES: int = numba.config.NUMBA_NUM_THREADS
 _WORTH_A_THREAD = 2_000_000  # multiply-adds: fewer take about as long as waking one

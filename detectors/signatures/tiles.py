@@ -1,6 +1,7 @@
 """Moving numbers between flat arrays and the lanes, a square tile at a time: one by one costs more than using them."""
 
-from detectors.compiled import Floats, Integers, hot
+from detectors.arrays import Floats, Integers
+from detectors.compiled import hot
 from detectors.signatures.lanes import LANES, load, read, store, transpose, write
 
 

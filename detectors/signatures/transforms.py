@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats
-from detectors.signatures.checks import as_paths, as_whole
+from detectors.arguments import as_whole
+from detectors.arrays import Floats
+from detectors.signatures.checks import as_paths
 
 
 def sub_paths(path: ArrayLike, points: int, stride: int | None = None) -> Floats:

@@ -9,7 +9,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, Integers, compiled, hot
+from detectors.arrays import Floats, Integers
+from detectors.compiled import compiled, hot
 from detectors.signatures.algebra import concatenate, level_starts
 from detectors.signatures.checks import as_paths
 from detectors.signatures.lanes import LANES, lane_rows, load, splat, store

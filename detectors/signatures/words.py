@@ -9,7 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, hot
+from detectors.arrays import Floats, Integers
+from detectors.compiled import hot
 from detectors.signatures.algebra import MAX_DEPTH
 from detectors.signatures.lanes import Four, Lanes, load, load_four, store, store_four
 

@@ -3,7 +3,7 @@
 import typer
 
 from streamer.commands.options import ConfigFile
-from streamer.watch.terminal import plain
+from streamer.terminal import plain
 
 
 def check(config: ConfigFile = None) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from streamer.commands.options import ConfigFile, file_flags
 from streamer.feeds.settings import FileOptions
-from streamer.watch.terminal import plain
+from streamer.terminal import plain
 
 
 @file_flags
@@ -23,7 +23,7 @@ def compare(
 
     settings = load_config(config, detector={"bar": bar})
 
-    from streamer.comparison import compare_files
+    from streamer.offline.comparison import compare_files
 
     for line in compare_files(first, second, options, settings):
         typer.echo(plain(line))

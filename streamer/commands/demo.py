@@ -12,7 +12,7 @@ def demo(
     ] = None,
 ) -> None:
     """Watch a simulated market with scripted changes. Needs no broker."""
-    from streamer.watch.demo import run_demo
+    from streamer.offline.demo import run_demo
 
     # There is nothing to save, and a compilation would delay Ctrl-C. After the import, or polars would swallow it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

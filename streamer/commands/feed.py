@@ -9,7 +9,7 @@ import typer
 from streamer.commands.options import ConfigFile, file_flags
 from streamer.errors import RefusedError
 from streamer.feeds.settings import FileOptions
-from streamer.watch.terminal import plain
+from streamer.terminal import plain
 
 _PAST_BARS = 380  # of the simulated market go out at once: enough to warm up, and just short of its first change
 

@@ -26,7 +26,7 @@ def replay(
 
     settings = load_config(config, detector={"bar": bar})  # a bad setting is refused before the slow imports
 
-    from streamer.watch.replay import replay_files
+    from streamer.offline.replay import replay_files
 
     out = out and Path(os.path.expanduser(out))  # noqa: PTH111 (Path's own raises on a name such as ~draft)
     replay_files(files, options, settings, basket, out)

@@ -7,7 +7,7 @@ import typer
 
 from streamer.commands.options import ConfigFile
 from streamer.kafka.settings import OutputKind
-from streamer.watch.terminal import plain
+from streamer.terminal import plain
 
 _RECENT = 20  # offsets of each partition, of which transaction markers take some
 
@@ -21,8 +21,8 @@ def tail(
 ) -> None:
     """Print the latest records of an output topic as JSON lines, and then each new one."""
     from streamer.config import load_config
+    from streamer.kafka.browsing import follow
     from streamer.kafka.clients import run_command
-    from streamer.kafka.sampling import follow
 
     settings, keys = load_config(config).kafka, {name.encode() for name in stream or ()}
 

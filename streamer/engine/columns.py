@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Integers
+from detectors.arrays import Integers
 
 
 class Index:

@@ -12,7 +12,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.compiled import Floats, Record, compiled, hot
+from detectors.arrays import Floats, Integers, Record
+from detectors.compiled import compiled, hot
 
 Sums = NDArray[np.float32]
 
@@ -122,7 +123,7 @@ def _best_line(start: Record, end: Record, bins: int, slope_price: float) -> tup
 
 
 @hot
-def _spread_out(places: NDArray[np.int64], sizes: Floats, weights: Floats, factors: Sums) -> None:
+def _spread_out(places: Integers, sizes: Floats, weights: Floats, factors: Sums) -> None:
     """Every bin takes the nearest fitted size, scaled so that the typical bar's factor is 1."""
     mass, moment = 0.0, 0.0
     for fitted in range(len(places)):

@@ -11,14 +11,15 @@ from typing import Any, Self
 
 import polars as pl
 
-from detectors.compiled import Integers
-from streamer.engine import events, snapshots
-from streamer.engine.chains import Chains
+from detectors.arrays import Integers
+from streamer.engine import snapshots
 from streamer.engine.columns import take
 from streamer.engine.decisions import Decision
 from streamer.engine.forecasts import Forecasts
+from streamer.engine.options.chains import Chains
 from streamer.engine.prices import Beliefs, Prices
 from streamer.engine.routing import has_options, within_hours
+from streamer.engine.sampling import events
 from streamer.engine.settings import EngineSettings
 from streamer.engine.streams import Step
 from streamer.engine.table import Table

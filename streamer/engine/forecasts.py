@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 from detectors.models.volatility.forecaster import Forecaster, State
-from streamer.engine.forecasts_records import FORECASTS
-from streamer.engine.patterns import matches
 from streamer.engine.settings import EngineSettings
 from streamer.engine.table import Table
+from streamer.patterns import matches
+from streamer.records import FORECASTS
 
 
 class Forecasts(Table[State]):
@@ -25,10 +25,7 @@ class Forecasts(Table[State]):
         if not chosen.any():
             return FORECASTS.to_frame()
         bars = scores.select("stream", "time", "alert", "order").filter(chosen)
-        slots = self.find(bars["stream"])
-        if (slots < 0).any():
-            self.add(bars["stream"].filter(slots < 0).unique(maintain_order=True).to_list())
-            slots = self.find(bars["stream"])
+        slots = self.place(bars["stream"])
         stamps, alerts = (bars[name].to_physical().to_numpy(writable=True) for name in ("time", "alert"))
         readings = self._forecaster.advance(self.state, slots, _mean_of_members(returns[chosen]), stamps, alerts)
         records = bars.hstack(readings).with_columns(

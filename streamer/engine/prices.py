@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Floats, Integers, Records
-from streamer.engine import events
+from detectors.arrays import Floats, Integers, Records
 from streamer.engine.columns import Index
 from streamer.engine.decisions import SEPARATOR, member_key
-from streamer.engine.patterns import matches
 from streamer.engine.routing import has_options
+from streamer.engine.sampling import events
+from streamer.engine.sampling.values import read_values
 from streamer.engine.settings import LONGEST_NAME, MOST_MEMBERS, EngineSettings
 from streamer.engine.streams import Step, Streams
-from streamer.engine.values import read_values
+from streamer.patterns import matches
 
 Beliefs = Mapping[str, pl.DataFrame]  # returns from each named period: a column for each symbol, null where it has none
 

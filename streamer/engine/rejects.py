@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Records
-from streamer.engine import events
+from detectors.arrays import Records
+from streamer.engine.sampling import events
 from streamer.engine.settings import LONGEST_NAME
 from streamer.ticks import TIME
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Integers
+from detectors.arrays import Integers
 from streamer.engine.columns import Index, constant, nanoseconds_of, take
 from streamer.engine.settings import EngineSettings
 

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 from detectors.regimes.changes import MEASURES, Change
 from detectors.regimes.scorer import Scorer, ScorerState
 from detectors.regimes.settings import DetectorSettings
 from streamer.engine.alerts import alert_frame, alert_record
-from streamer.engine.patterns import matches
-from streamer.engine.returns import Returns
-from streamer.engine.settings import FEWEST_BARS_AN_ALARM, SECOND, EngineSettings, nanoseconds
+from streamer.engine.budgets import bars_between_alarms
+from streamer.engine.sampling.returns import Returns
+from streamer.engine.settings import SECOND, EngineSettings
 from streamer.engine.time_of_day import Patterns, learn
 from streamer.errors import RefusedError
+from streamer.patterns import matches
 from streamer.records import Output
 from streamer.ticks import TIME
 
@@ -34,6 +34,7 @@ class Scoring:
         self, width: int, config: EngineSettings, beliefs: Mapping[str, Floats], members: Callable[[str], Sequence[str]]
     ) -> None:
         self._width, self._detector, self._market, self._members = width, config.detector, config.market, members
+        self._shortest_bar = config.detector.bar.size if config.detector.bar.by == "time" else SECOND // 1000
         self._daily = _DAILY_LIQUIDITY if config.detector.liquidity else {}
         settings = DetectorSettings(
             self._detector.ema_span, self._detector.liquidity, beliefs, self._detector.self_comparison
@@ -57,7 +58,7 @@ class Scoring:
         sizes /= usual
         returns, liquidity[:, columns] = sizes[:, : self._width], sizes[:, self._width :]
 
-        budgets = self._budgets(bars)
+        budgets = bars_between_alarms(self._detector.false_alarm_every, bars.spacings, self._shortest_bar)
         readings, changes = self._scorer.advance(state.detector, bars.slots, returns, bars.times, budgets, liquidity)
         first = [streams, pl.Series("time", bars.times).cast(TIME)]
         last = [pl.Series("price", bars.prices), pl.Series("order", bars.orders)]
@@ -66,13 +67,6 @@ class Scoring:
             self._alert(streams[change.row], bars, self._as_seen(change, usual[change.row])) for change in changes
         ]
         return Output(scores, alert_frame(alerts)) if alerts else Output(scores)
-
-    def _budgets(self, bars: Returns) -> Floats:
-        every, bar = self._detector.false_alarm_every, self._detector.bar
-        if not isinstance(every, timedelta):
-            return np.full(len(bars.slots), float(every))
-        shortest = bar.size if bar.by == "time" else SECOND // 1000
-        return np.maximum(nanoseconds(every) / np.maximum(bars.spacings, shortest), FEWEST_BARS_AN_ALARM)
 
     def _as_seen(self, change: Change, usual: Floats) -> Change:
         """With sizes as they are at this time of day, so that a trader can find them on a chart."""

@@ -1,4 +1,4 @@
-"""The sections of the configuration that the engine reads."""
+"""The sections of the configuration that the engine reads. config.toml says what each key means."""
 
 import re
 from collections.abc import Iterable
@@ -8,9 +8,8 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, field_validator
 
+from detectors.models.volatility.settings import MOST_HORIZON
 from detectors.regimes.self_comparison_settings import SelfComparison
-from streamer.engine.chains_settings import SurfaceSettings
-from streamer.engine.forecasts_settings import ForecastSettings
 from streamer.errors import RefusedError
 from streamer.section import Section, parse_duration
 
@@ -74,41 +73,68 @@ Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 
 
 class DetectorSection(Section):
-    bar: Annotated[Bar, PlainValidator(parse_bar)] = Field(
-        Bar("time", 10 * SECOND), description='A duration, or a count such as "500 ticks" or "10000 volume".'
-    )
-    false_alarm_every: Annotated[int | timedelta, PlainValidator(_parse_budget)] = Field(
-        5000, description='For each stream: bars, or a duration such as "7d".'
-    )
-    ema_span: int = Field(8, ge=1, le=100_000, description="The span of score_ema and mmd_ema, in bars.")
-    liquidity: bool = Field(False, description="Watch the spread, the order imbalance and the volume too.")
-    self_comparison: SelfComparison | None = Field(None, description="Publish the paper's statistic as mmd.")
+    bar: Annotated[Bar, PlainValidator(parse_bar)] = Bar("time", 10 * SECOND)
+    false_alarm_every: Annotated[int | timedelta, PlainValidator(_parse_budget)] = 5000
+    ema_span: int = Field(8, ge=1, le=100_000)
+    liquidity: bool = False
+    self_comparison: SelfComparison | None = None
 
 
 class Split(Section):
-    symbol: Name = Field(description="The symbol that splits.")
-    date: Annotated[datetime, AfterValidator(_in_utc)] = Field(description="From when it trades at the new price.")
-    ratio: float = Field(ge=1e-6, le=1e6, description="New shares for each old one: 0.1 is a reverse split.")
+    symbol: Name
+    date: Annotated[datetime, AfterValidator(_in_utc)]
+    ratio: float = Field(ge=1e-6, le=1e6)
 
 
 class MarketSettings(Section):
-    time_of_day: bool = Field(True, description="Learn the daily pattern of volatility, and do not alert on it.")
-    calendar: str | None = Field(None, description='Use only ticks in the hours of this exchange, such as "XNYS".')
-    arithmetic: tuple[Name, ...] = Field((), description="Symbols that can go negative. A * stands for any text.")
-    splits: tuple[Split, ...] = Field((), description="Declared splits, each with a symbol, a date and a ratio.")
+    time_of_day: bool = True
+    calendar: str | None = None
+    arithmetic: tuple[Name, ...] = ()
+    splits: tuple[Split, ...] = ()
 
 
 class StreamSettings(Section):
-    each_symbol: bool = Field(True, description="Every symbol is a stream. If false, only baskets and chains are.")
-    limit: int = Field(10_000, ge=1, description="The most symbols that one engine (one partition) follows.")
+    each_symbol: bool = True
+    limit: int = Field(10_000, ge=1)
+
+
+class SurfaceSettings(Section):
+    """How options are grouped into chains, and how long a chain's models remember."""
+
+    expiry_days: tuple[Annotated[int, Field(ge=1, le=36_500)], ...] = Field((7, 45, 180), max_length=16)
+    half_life: int = Field(500, ge=50)
+
+    @field_validator("expiry_days")
+    @classmethod
+    def _rising(cls, days: tuple[int, ...]) -> tuple[int, ...]:
+        if list(days) != sorted(set(days)):
+            raise ValueError("the days must rise, as in [7, 45, 180]")
+        return days
+
+    @property
+    def buckets(self) -> list[str]:
+        """
+        >>> SurfaceSettings().buckets
+        ['0-7d', '7-45d', '45-180d', '180d+']
+        """
+        edges = (0, *self.expiry_days)
+        return [f"{low}-{high}d" for low, high in zip(edges, self.expiry_days, strict=False)] + [f"{edges[-1]}d+"]
+
+
+class ForecastSettings(Section):
+    """Which streams get a forecast of realised volatility, and of what."""
+
+    streams: tuple[str, ...] = ()
+    horizon: int = Field(20, ge=2, le=MOST_HORIZON)
+    coverage: float = Field(0.8, ge=0.5, le=0.99)
 
 
 class EngineSettings(Section):
     detector: DetectorSection = DetectorSection()
     market: MarketSettings = MarketSettings()
     streams: StreamSettings = StreamSettings()
-    baskets: dict[Name, tuple[Name, ...]] = Field({}, description="Names, and the symbols that each joins.")
-    beliefs: dict[Name, Path] = Field({}, max_length=16, description="Names, and files of prices from those periods.")
+    baskets: dict[Name, tuple[Name, ...]] = Field({})
+    beliefs: dict[Name, Path] = Field({}, max_length=16)
     surfaces: SurfaceSettings = SurfaceSettings()
     forecasts: ForecastSettings = ForecastSettings()
 

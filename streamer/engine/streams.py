@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Flags, Floats, Integers, Records
-from streamer.engine import events
+from detectors.arrays import Flags, Floats, Integers, Records
 from streamer.engine.alerts import stale_scores
 from streamer.engine.decisions import member_key
-from streamer.engine.patterns import matches
 from streamer.engine.rejects import reject_frame
-from streamer.engine.returns import Returns
-from streamer.engine.sampler import Sampler, Sampling
+from streamer.engine.sampling import events
+from streamer.engine.sampling.returns import Returns
+from streamer.engine.sampling.sampler import Sampler, Sampling
 from streamer.engine.scoring import Learned, Scoring
 from streamer.engine.settings import EngineSettings
 from streamer.engine.table import Arrays, Saved, Table
+from streamer.patterns import matches
 from streamer.records import Output
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from detectors.compiled import Flags, Integers
+from detectors.arrays import Flags, Integers
 from streamer.engine.columns import Index
 
 State = TypeVar("State", bound=tuple[Any, ...])

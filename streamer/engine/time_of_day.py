@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, Record, Records, compiled, hot
+from detectors.arrays import Floats, Integers, Record, Records
+from detectors.compiled import compiled, hot
 from streamer.engine.day_profile import Sums, fit
 from streamer.engine.settings import DAY, HOUR
 

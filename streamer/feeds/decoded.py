@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from detectors.arrays import Flags
 from streamer.feeds.settings import PRICES
 from streamer.records import REJECTS
 from streamer.ticks import TICKS
@@ -72,6 +74,11 @@ def _tidy_options(fields: Columns) -> Columns:
     return {name: values.set(no_option, None) if name in _OPTION_TERMS else values for name, values in fields.items()}
 
 
+def _has_wrong_length(names: pl.Series) -> Flags:
+    lengths = names.str.len_bytes().to_numpy()
+    return np.asarray((lengths == 0) | (lengths > MAX_SYMBOL_BYTES))
+
+
 def _faults(ticks: pl.DataFrame, written: Columns) -> Iterator[tuple[pl.Series, str, pl.Series | str]]:
     """Only those that occur, which null counts tell for nothing."""
     for name, text in written.items():
@@ -84,10 +91,8 @@ def _faults(ticks: pl.DataFrame, written: Columns) -> Iterator[tuple[pl.Series, 
         if ticks[name].has_nulls():
             yield ticks[name].is_null(), "malformed", f"no {name}"
     for name in ("symbol", "underlying"):
-        if name in ticks.columns:
-            lengths = ticks[name].str.len_bytes().to_numpy()
-            if (wrong_size := (lengths == 0) | (lengths > MAX_SYMBOL_BYTES)).any():
-                yield pl.Series(wrong_size), "malformed", f"the {name} is empty or over {MAX_SYMBOL_BYTES} bytes"
+        if name in ticks.columns and (misfits := _has_wrong_length(ticks[name])).any():
+            yield pl.Series(misfits), "malformed", f"the {name} is empty or over {MAX_SYMBOL_BYTES} bytes"
     prices = [name for name in PRICES if name in ticks.columns]
     if all(ticks[name].has_nulls() for name in prices):
         unpriced = ticks.select(

@@ -14,6 +14,7 @@ from streamer.feeds.decoded import Decoded, join
 from streamer.feeds.mapped import Envelopes, Mapped, faults_as_rejects
 from streamer.feeds.settings import Mapping, MessageSettings, Preset, steps
 from streamer.feeds.shapes import Parsed, Shape
+from streamer.patterns import as_regex
 
 MAX_MESSAGE_BYTES = 4 * 2**20
 
@@ -133,15 +134,11 @@ def _column(path: str) -> str:
 
 
 def _condition(mapping: Mapping) -> pl.Expr:
-    def pattern(value: str | bool | int) -> str:
-        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-        return ".*".join(map(pl.escape_regex, text.split("*")))
+    def as_text(value: str | bool | int) -> str:
+        return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
-    tests = [
-        pl.col(_column(path)).str.contains(f"^(?:{'|'.join(map(pattern, values))})$")
-        for path, values in mapping.where.items()
-    ]
-    return pl.all_horizontal(True, *tests)
+    wanted = {path: as_regex(map(as_text, values)) for path, values in mapping.where.items()}
+    return pl.all_horizontal(True, *(pl.col(_column(path)).str.contains(regex) for path, regex in wanted.items()))
 
 
 def _locate(frame: pl.DataFrame, offsets: pl.Series) -> pl.DataFrame:

@@ -4,7 +4,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from detectors.arrays import Floats, Integers
 
 CYCLE = 3000
 NAMES = ("ALPHA", "BRAVO", "CHARLIE", "DELTA", "ECHO", "FOXTROT")  # the last two never change
@@ -55,7 +56,7 @@ _CALM = {"volatility": 1.0, "drift": 0.0, "echo": 0.0, "spread": 1.0, "tie": 0.0
 _TIE = 0.8
 
 
-def setting(symbol: str, name: str, bars: NDArray[np.int64]) -> NDArray[np.float64]:
+def setting(symbol: str, name: str, bars: Integers) -> Floats:
     """The value of one of a symbol's settings on each of these bars."""
     values = np.full(len(bars), _TIE if name == "tie" and symbol in MEMBERS[1:] else _CALM[name])
     for episode in EPISODES:

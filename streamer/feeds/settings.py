@@ -81,22 +81,16 @@ TimeFormat = Annotated[str, AfterValidator(_check_time_format)]
 
 
 class Mapping(Section):
-    """One kind of message: how to tell it from the others, and where its fields are."""
+    """One kind of message: how to tell it from the others, and where its fields are. See docs/messages.md."""
 
-    fields: dict[TickField, FieldPath] = Field(description="The path to each field, or @key, @topic or @timestamp.")
-    where: dict[FieldPath, Annotated[tuple[str | bool | int, ...], _one_or_many]] = Field(
-        {}, description="Paths, and the values that they must have. A * stands for any text."
-    )
-    scale: dict[Number, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(
-        {}, description="Factors that fields are multiplied by."
-    )
-    symbol_pattern: Annotated[str, AfterValidator(_check_symbol_pattern)] | None = Field(
-        None, description="A regular expression whose named groups take fields out of the symbol."
-    )
-    time_format: TimeFormat | None = Field(None, description="s, ms, us, ns or a strptime format. Default: by value.")
-    expiry_format: TimeFormat | None = Field(None, description="The same for an option's expiry.")
-    expiry_time: time = Field(time(0), description="The time of day that is added to an option's expiry date.")
-    timezone: Timezone = Field("UTC", description="The zone of times that name none.")
+    fields: dict[TickField, FieldPath]
+    where: dict[FieldPath, Annotated[tuple[str | bool | int, ...], _one_or_many]] = Field({})
+    scale: dict[Number, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field({})
+    symbol_pattern: Annotated[str, AfterValidator(_check_symbol_pattern)] | None = None
+    time_format: TimeFormat | None = None
+    expiry_format: TimeFormat | None = None
+    expiry_time: time = time(0)
+    timezone: Timezone = "UTC"
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -127,15 +121,11 @@ def _check_paths_agree(paths: list[str]) -> None:
 
 
 class MessageSettings(Section):
-    preset: Preset = Field("native", description="native, binance, coinbase, okx, deribit or cryptofeed.")
-    mapping: Annotated[tuple[Mapping, ...], _one_or_many] = Field(
-        (), description="Your own kinds of message, in place of a preset. The first that matches is used."
-    )
-    schema_registry: Annotated[str, Field(pattern=r"^(https?://[^@\s]+)?$")] = Field(
-        "", description="The URL of a Confluent schema registry. Setting it turns on Avro."
-    )
-    schema_registry_user: str = Field("", description="The user name for the registry's basic authentication.")
-    schema_registry_password: SecretStr = Field(SecretStr(""), description="Its password; set it in the environment.")
+    preset: Preset = "native"
+    mapping: Annotated[tuple[Mapping, ...], _one_or_many] = ()
+    schema_registry: Annotated[str, Field(pattern=r"^(https?://[^@\s]+)?$")] = ""
+    schema_registry_user: str = ""
+    schema_registry_password: SecretStr = SecretStr("")
 
     @model_validator(mode="after")
     def _has_one_meaning(self) -> Self:

@@ -7,12 +7,10 @@ from itertools import count
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from detectors.arrays import Floats, Integers
 from streamer.feeds.script import BASKET, CHAIN, CYCLE, EPISODES, MEMBERS, NAMES, Scripted, setting
 from streamer.ticks import TICKS, TIME
-
-Floats = NDArray[np.float64]
 
 _VOLATILITY = 5e-4  # of a calm bar's log return
 _SPREAD = 2e-4
@@ -74,7 +72,7 @@ def simulate(market: Market, bars_per_batch: int | None = None) -> Iterator[pl.D
         yield ticks.select(name for name in TICKS if name in ticks.columns)
 
 
-def _times(market: Market, bars: NDArray[np.int64], per_bar: int) -> pl.Series:
+def _times(market: Market, bars: Integers, per_bar: int) -> pl.Series:
     """Evenly spaced within each bar, and never on its edge."""
     start, length = pl.Series([market.start]).dt.epoch("ns")[0], market.bar // timedelta(microseconds=1) * 1000
     offsets = (2 * np.arange(per_bar) + 1) * (length // per_bar // 2)
@@ -93,7 +91,7 @@ class _Prices:
         self.log_prices = np.log(self.random.uniform(20, 200, (1, len(self.symbols))))
         self.last_shocks = np.zeros((1, market.ticks_per_bar, len(self.symbols)))
 
-    def ticks(self, bars: NDArray[np.int64]) -> pl.DataFrame:
+    def ticks(self, bars: Integers) -> pl.DataFrame:
         per_bar, symbols = self.market.ticks_per_bar, len(self.symbols)
         draws = self.random.standard_normal((len(bars), 4, per_bar, symbols))  # bar by bar, whatever the batch
         shocks, spreads, sizes, other_sizes = draws.swapaxes(0, 1)
@@ -115,7 +113,7 @@ class _Prices:
             | columns
         )
 
-    def _steps(self, bars: NDArray[np.int64], shocks: Floats) -> Floats:
+    def _steps(self, bars: Integers, shocks: Floats) -> Floats:
         """Log returns from tick to tick. Every mixture keeps the variance, so that a change has one cause."""
         before = np.concatenate([self.last_shocks, shocks[:-1]])
         self.last_shocks = shocks[-1:]
@@ -128,7 +126,7 @@ class _Prices:
         noise = self._setting("volatility", bars) * steps / np.sqrt(per_bar)
         return np.asarray(_VOLATILITY * (noise + self._setting("drift", bars) / per_bar))
 
-    def _setting(self, name: str, bars: NDArray[np.int64]) -> Floats:
+    def _setting(self, name: str, bars: Integers) -> Floats:
         by_part = np.stack([setting(part, name, bars * self.market.scripted) for part in self.parts], axis=1)
         return by_part[:, None, self.part_of]
 
@@ -150,7 +148,7 @@ class _Chain:
         self.delta, self.y = np.linspace(0, 1, _CONTRACTS), np.zeros(_CONTRACTS)
         self.symbols = pl.Series([f"{CHAIN}-C{number:02}" for number in range(_CONTRACTS)])
 
-    def ticks(self, bars: NDArray[np.int64]) -> pl.DataFrame:
+    def ticks(self, bars: Integers) -> pl.DataFrame:
         snapshots = [self._snapshot(bump) for bump in setting(CHAIN, "bump", bars * self.market.scripted)]
         delta, y = np.concatenate(snapshots, axis=1)
         instants, which = np.divmod(np.arange(len(y)), _CONTRACTS)

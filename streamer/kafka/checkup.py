@@ -13,7 +13,7 @@ from streamer.errors import RefusedError
 from streamer.feeds.decoded import join
 from streamer.feeds.decoder import Decoder
 from streamer.feeds.explain import explain
-from streamer.kafka import clients, sampling, topics
+from streamer.kafka import browsing, clients, topics
 from streamer.kafka.placement import explained_by
 from streamer.kafka.reader import columns_of
 
@@ -29,7 +29,7 @@ async def examine(config: Config) -> AsyncIterator[str]:
         if topic not in counts:
             problems.append(f"the input topic {topic} does not exist: check kafka.input, or start the feed")
             continue
-        latest = await sampling.latest(settings, {topic: counts[topic]}, SAMPLE)
+        latest = await browsing.latest(settings, {topic: counts[topic]}, SAMPLE)
         values, keys, _, timestamps, _ = columns_of(
             [record for records in latest.values() for record in records], topic
         )

@@ -18,28 +18,24 @@ _ADDRESS = r"(\[[\w:.%]+\]|[\w.-]+)(:[0-9]{1,5})?"
 
 
 class KafkaSettings(Section):
-    bootstrap_servers: str = Field("127.0.0.1:9092", min_length=1, description="Brokers, as host:port,host:port.")
-    group: Name = Field("regimed", description="Processes of one group share the work and the state.")
-    input: tuple[Name, ...] = Field(("ticks",), min_length=1, description="The topics that carry ticks.")
-    output_prefix: Name = Field("regime", description="Of .scores, .alerts, .surfaces, .forecasts and .rejects.")
-    start: Literal["earliest", "latest"] = Field("earliest", description="Where a new group starts to read.")
-    patience: Duration = Field(
-        timedelta(seconds=2), description="How far the feed's partitions may trail one another on their way to Kafka."
-    )
-    snapshot_every: Duration = Field(timedelta(minutes=1), description="How often the state is saved.")
-    evict_after: Duration = Field(timedelta(days=7), description="How long a stale stream's state is kept.")
-    session_timeout: Duration = Field(
-        timedelta(seconds=10), description="How long a process may be silent before the others take its work."
-    )
+    bootstrap_servers: str = Field("127.0.0.1:9092", min_length=1)
+    group: Name = "regimed"
+    input: tuple[Name, ...] = Field(("ticks",), min_length=1)
+    output_prefix: Name = "regime"
+    start: Literal["earliest", "latest"] = "earliest"
+    patience: Duration = timedelta(seconds=2)
+    snapshot_every: Duration = timedelta(minutes=1)
+    evict_after: Duration = timedelta(days=7)
+    session_timeout: Duration = timedelta(seconds=10)
 
-    tls: bool = Field(False, description="Encrypt, and verify the brokers' certificates.")
-    ca_file: Path | None = Field(None, description="Trust this authority instead of the system's (PEM).")
-    cert_file: Path | None = Field(None, description="Our own certificate, if the brokers ask for one (PEM).")
-    key_file: Path | None = Field(None, description="Its private key, unless cert_file holds it (PEM).")
-    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(None, description="How to log in.")
-    username: str | None = Field(None, description="The SASL user.")
-    password: SecretStr | None = Field(None, description="Best given as REGIMED_KAFKA__PASSWORD.")
-    password_file: Path | None = Field(None, description="A file that holds the password, such as a mounted secret.")
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: Path | None = None
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -8,10 +8,8 @@ from streamer.section import Section
 
 
 class HttpSettings(Section):
-    listen: str = Field("127.0.0.1:9464", description="Where /, /metrics, /healthz and /readyz are served.")
-    metric_streams: int = Field(
-        5_000, ge=0, description="The most streams that get gauges of their own. Alerts are counted for the others too."
-    )
+    listen: str = "127.0.0.1:9464"
+    metric_streams: int = Field(5_000, ge=0)
 
     @field_validator("listen")
     @classmethod

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 
 LATENCY_BOUNDS = np.array([0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, np.inf])
 

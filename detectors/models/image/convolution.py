@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats, compiled, hot
+from detectors.arrays import Floats
+from detectors.compiled import compiled, hot
 
 _FILTERS = 4
 _SIDE = 3

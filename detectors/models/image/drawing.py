@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 from detectors.models.image.layout import Layout
 
 

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
 
-from detectors.compiled import Floats, Integers, compiled, hot
+from detectors.arrays import Floats, Integers
+from detectors.compiled import compiled, hot
 
 FeatureDistance = Literal["pearson", "spearman", "euclidean"]
 PixelDistance = Literal["euclidean", "manhattan"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 from detectors.models.image.layout import Arranger, Layout, to_unit_range
 
 _RECENT = 500  # rows that give each feature its range and its ranks

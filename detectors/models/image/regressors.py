@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from river.tree import HoeffdingTreeRegressor
 from scipy.ndimage import uniform_filter
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 from detectors.models.image.convolution import ConvolutionalRegressor
 from detectors.models.image.layout import Arranger, Layout
 from detectors.models.image.online import FeatureImage

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 
 _SCALE_STEPS = 60
 _STEP = 0.6  # of the band's log width, for a whole block of misses

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 from detectors.models.similarity.settings import Distance
 from detectors.signatures.kernel import signature_kernel
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, Integers
+from detectors.arrays import Floats, Integers
 from detectors.models.similarity.calibration import Calibration
 from detectors.models.similarity.distances import distances_to_last
 from detectors.models.similarity.network import Network, alike

@@ -5,7 +5,7 @@ Its adjacency matrix is triangular and only the columns' moments are used, so a 
 
 import numpy as np
 
-from detectors.compiled import Flags, Floats
+from detectors.arrays import Flags, Floats
 
 
 def alike(distances: Floats, similarity: float) -> Flags:

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 from scipy.special import fdtrc
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 
 MOST_DIFFERENCES = 4
 _SIGNIFICANCE = 0.001

@@ -1,8 +1,9 @@
 """What can be chosen about a similarity forecaster."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Literal, get_args
+
+from detectors.arguments import is_whole
 
 Distance = Literal["euclidean", "manhattan", "maximum", "minkowski", "signature"]
 Method = Literal["network", "followers"]
@@ -35,18 +36,14 @@ class SimilaritySettings:
 
     def __post_init__(self) -> None:
         for name, holds, wanted in (
-            ("length", _is_whole(self.length, 1), "a whole number from 1 to 10000"),
+            ("length", is_whole(self.length, 1, 10_000), "a whole number from 1 to 10000"),
             ("distance", self.distance in get_args(Distance), f"one of {get_args(Distance)}"),
             ("similarity", 0 <= self.similarity < 1, "at least 0 and under 1"),
             ("method", self.method in get_args(Method), f"one of {get_args(Method)}"),
-            ("differences", self.differences is None or _is_whole(self.differences, 0, 4), "None or from 0 to 4"),
-            ("smoothing", self.smoothing == 0 or _is_whole(self.smoothing, 3), "0 or from 3 to 10000"),
+            ("differences", self.differences is None or is_whole(self.differences, 0, 4), "None or from 0 to 4"),
+            ("smoothing", self.smoothing == 0 or is_whole(self.smoothing, 3, 10_000), "0 or from 3 to 10000"),
             ("coverage", 0 < self.coverage < 1, "between 0 and 1"),
-            ("memory", _is_whole(self.memory, 2), "a whole number from 2 to 10000"),
+            ("memory", is_whole(self.memory, 2, 10_000), "a whole number from 2 to 10000"),
         ):
             if not holds:
                 raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
-
-
-def _is_whole(value: object, least: int, most: int = 10_000) -> bool:
-    return isinstance(value, Integral) and least <= int(value) <= most

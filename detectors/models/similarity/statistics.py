@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 
 _MODE_SHARE = 0.3
 

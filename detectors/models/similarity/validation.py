@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats
+from detectors.arrays import Floats
 from detectors.models.similarity.forecaster import SimilarityForecaster
 from detectors.models.similarity.metrics import error_metrics
 from detectors.models.similarity.settings import Distance, SimilaritySettings

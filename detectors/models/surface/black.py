@@ -2,7 +2,8 @@
 
 import math
 
-from detectors.compiled import Flags, Floats, compiled, hot
+from detectors.arrays import Flags, Floats
+from detectors.compiled import compiled, hot
 
 _MOST_DEVIATION = 10.0  # volatility × √years
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from detectors.compiled import Record
+from detectors.arrays import Record
 from detectors.models.surface.stability import BAND_CENTRES, SLOPE
 from detectors.regimes.changes import Change
 

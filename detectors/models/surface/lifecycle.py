@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Integers, Record, Records, compiled, hot
+from detectors.arrays import Integers, Record, Records
+from detectors.compiled import compiled, hot
 from detectors.models import lines
 from detectors.models.surface import stability
 from detectors.models.surface.smile import PATCHES

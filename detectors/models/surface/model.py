@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Floats, Integers, Records
+from detectors.arrays import Floats, Integers, Records
 from detectors.models.lines import LINE
 from detectors.models.surface import lifecycle, stability
 from detectors.models.surface.changes import SurfaceChange, coefficient_change, smile_change

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, Record, Records, compiled, hot
+from detectors.arrays import Floats, Integers, Record, Records
+from detectors.compiled import compiled, hot
 
 PATCHES = 19
 CENTRES = np.arange(1, PATCHES + 1) / (PATCHES + 1)  # each patch reaches to its neighbours' centres

@@ -11,7 +11,8 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Record, Records, hot
+from detectors.arrays import Record, Records
+from detectors.compiled import hot
 from detectors.models.lines import dot
 from detectors.models.surface.smile import CENTRES, PATCHES
 

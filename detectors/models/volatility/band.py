@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Record, hot
+from detectors.arrays import Record
+from detectors.compiled import hot
 
 _FIRST_STEP = 1.5  # for one independent outcome
 _LAST_STEP = 0.15

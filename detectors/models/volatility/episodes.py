@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, Record, hot
+from detectors.arrays import Floats, Integers, Record
+from detectors.compiled import hot
 from detectors.models.volatility.features import feature_names
 
 KEPT = 512

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.compiled import Floats, Integers, Record, hot
+from detectors.arrays import Floats, Integers, Record
+from detectors.compiled import hot
 from detectors.models.volatility.settings import MOST_HORIZON
 from detectors.signatures.algebra import extend, level_starts
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from detectors.compiled import Flags, Floats, Integers, Record, Records, compiled, hot
+from detectors.arrays import Flags, Floats, Integers, Record, Records
+from detectors.compiled import compiled, hot
 from detectors.models.label_stream import TALLY, close_label, open_label, pass_bar
 from detectors.models.volatility.band import BAND, Aim, adjust, edges, make_aim
 from detectors.models.volatility.episodes import EPISODES, KEPT, SHOWN, recall, remember

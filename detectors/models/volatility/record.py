@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Floats, Record, hot
+from detectors.arrays import Floats, Record
+from detectors.compiled import hot
 from detectors.models.volatility.settings import MODELS
 
 COMBINED = len(MODELS)  # where the published forecast stands, after the models' own

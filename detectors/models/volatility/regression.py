@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from detectors.compiled import Floats, Record, hot
+from detectors.arrays import Floats, Record
+from detectors.compiled import hot
 from detectors.models.lines import dot
 from detectors.models.volatility.features import feature_names
 

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from detectors.compiled import Floats, Records, compiled
+from detectors.arrays import Floats, Records
+from detectors.compiled import compiled
 from detectors.models.volatility.features import (
     HISTORY,
     WINDOW,

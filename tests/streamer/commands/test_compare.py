@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from detectors.regimes.two_sample import compare_markets
+from detectors.regimes.hindsight.two_sample import compare_markets
 from streamer.cli import app
 from streamer.errors import RefusedError
 

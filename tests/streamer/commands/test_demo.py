@@ -15,7 +15,7 @@ from streamer.engine.engine import Engine
 from streamer.engine.routing import route
 from streamer.feeds.script import CYCLE
 from streamer.feeds.simulator import Market, simulate
-from streamer.watch.demo import DETECTOR
+from streamer.offline.demo import DETECTOR
 
 
 def test_each_scripted_change_is_found_within_250_bars():

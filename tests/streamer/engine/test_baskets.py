@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamer.config import load_config
-from streamer.engine import joins
 from streamer.engine.decisions import Decision, member_key
 from streamer.engine.prices import Prices
 from streamer.engine.routing import route
+from streamer.engine.sampling import joins
 from streamer.errors import RefusedError
 from streamer.records import Output
 from tests.streamer.engine.markets import Desk, assert_same, merged, replay, seconds, steady, ticks

@@ -8,9 +8,8 @@ from detectors.models.volatility.series import VolatilityForecaster
 from streamer.config import load_config
 from streamer.engine.decisions import Decision
 from streamer.engine.engine import Engine
-from streamer.engine.forecasts_records import FORECASTS
 from streamer.engine.routing import route
-from streamer.records import Output
+from streamer.records import FORECASTS, Output
 from streamer.ticks import TIME
 
 BARS, SECOND = 3000, 10**9

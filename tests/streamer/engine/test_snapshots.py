@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from streamer.config import load_config
-from streamer.engine import returns
 from streamer.engine.decisions import Decision
 from streamer.engine.engine import Engine
+from streamer.engine.sampling import returns
 from streamer.errors import RefusedError
 from tests.streamer.engine import format_sample
 from tests.streamer.engine.markets import Desk, assert_same, merged, steady

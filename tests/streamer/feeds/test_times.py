@@ -85,3 +85,13 @@ def test_a_stated_form_overrules_size():
 
 def test_dates_beyond_nanoseconds_do_not_wrap_round():
     assert parse_times(pl.Series([date(9999, 12, 31), date(2024, 3, 1)])).to_list() == [None, MIDNIGHT]
+
+
+@given(st.data(), st.sampled_from(["", ".125", ".125250", ".125250375"]), st.sampled_from(["", "Z", "+00:00", "+0000"]))
+def test_a_time_reads_the_same_among_others_of_one_form_as_among_strangers(data, fraction, zone):
+    usual = f"2024-03-01T14:30:00{fraction}{zone}"
+    edits = data.draw(st.lists(st.tuples(st.integers(0, len(usual) - 1), st.sampled_from("0123456789 T+-.Z"))))
+    texts = [usual[:at] + letter + usual[at + 1 :] for at, letter in edits] + [usual]
+    among = [parse_times(pl.Series([*texts, *[other] * 2 * len(texts)]))[: len(texts)] for other in (usual, "soon")]
+    assert among[0].dt.epoch("ns").to_list() == among[1].dt.epoch("ns").to_list()
+    assert among[0].dt.epoch("ns")[-1] == 1709303400 * 10**9 + round(float(fraction or 0) * 1e9)

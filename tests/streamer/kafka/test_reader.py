@@ -4,7 +4,7 @@ import asyncio
 
 from aiokafka import TopicPartition
 
-from streamer.kafka import clients
+from streamer.kafka import clients, reader
 from streamer.kafka.reader import Reader
 from streamer.kafka.topics import why_unreadable
 
@@ -30,3 +30,21 @@ def test_a_partition_without_a_leader_is_named():
     partitions = [{"partition": 0, "leader": 0}, {"partition": 1, "leader": -1}]
     assert why_unreadable([{"topic": "ticks", "partitions": partitions[:1]}]) is None
     assert "[1] of the input topic ticks" in why_unreadable([{"topic": "ticks", "partitions": partitions}])
+
+
+def test_a_poll_does_not_stop_at_what_was_fetched_a_while_ago(desk, monkeypatch):
+    monkeypatch.setattr(reader, "_CATCH_UP_MS", 10_000)  # a busy machine's round trip is long
+    desk.send_messages([b"early"], partitions=[0])
+
+    async def poll():
+        async with clients.consumer(desk.config.kafka) as consumer:
+            source, partition = Reader(consumer), TopicPartition(desk.topic, 0)
+            source.open({partition: 0})
+            while consumer.highwater(partition) is None:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+            desk.send_messages([b"late"], partitions=[0])
+            await asyncio.sleep(1)
+            [batch] = await source.poll(0)
+            return [record.value for record in batch.records], batch.read.end
+
+    assert asyncio.run(poll()) == ([b"early", b"late"], 2)

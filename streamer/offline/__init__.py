@@ -1,0 +1,1 @@
+"""The engine without a broker: `demo`, `replay` and `compare`."""
