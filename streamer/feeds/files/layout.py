@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from streamer.errors import RefusedError
+from streamer.feeds.files.candles import opens_and_closes
 from streamer.feeds.files.names import TICKERS_TOO, UNNAMED, by_meaning, plain, split_compound
 from streamer.feeds.files.numbers import parse_numbers, tidy
 from streamer.feeds.settings import PRICES, FileOptions
 from streamer.feeds.times import parse_times
 
 SAMPLE_ROWS = 1000
+_WIDEST_BARS = 8  # columns of numbers
 
 _MARKET = ("symbol", "size", "bid", "ask", "bid_size", "ask_size")
 _OPTION = ("underlying", "underlying_price", "expiry", "strike", "is_call", "delta", "iv")
@@ -94,6 +96,7 @@ class _Finder:
         is_long = "symbol" in fields or ("size" in fields and len(numeric) <= 3) or len(ranges) > 2
         may_be_bars = self.names[0] == UNNAMED.format(1) and (clock or len(numeric) == 1)
         if numeric and not is_long and not may_be_bars:
+            self._refuse_foreign_bars(numeric)
             return self._wide(numeric)
         others = [at for at in numeric if at not in (*fields.values(), *ranges)]
         if len(others) != 1:
@@ -142,6 +145,14 @@ class _Finder:
         if not fields.keys() >= {"bid", "ask"} or "expiry" in fields or "price" in self.chosen:
             return False
         return self.cells[price].cast(pl.String).str.contains(r"^0([.,]0*)?$").fill_null(False).all()
+
+    def _refuse_foreign_bars(self, numeric: list[int]) -> None:
+        """Open, high, low and close under names that we do not know would pass for four symbols."""
+        if 4 <= len(numeric) <= _WIDEST_BARS and (ends := opens_and_closes([self.sample[at] for at in numeric])):
+            raise RefusedError(
+                "its columns look like one symbol's open, high, low and close, so "
+                f"{self._which('price', [numeric[end] for end in ends])}"
+            )
 
     def _wide(self, positions: list[int]) -> dict[str | None, Fields]:
         series: dict[str | None, Fields] = {}

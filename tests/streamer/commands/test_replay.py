@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from streamer.cli import app
 from streamer.errors import RefusedError
+from streamer.offline import folder
 from streamer.records import SCHEMAS
-from streamer.watch import folder
 
 SHIFT = 400
 
@@ -172,3 +172,12 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numba", "numpy", "polars", "aiokafka", "aiohttp"}
+
+
+def test_a_disk_that_fills_up_is_one_line_and_leaves_no_file(replay, tmp_path):
+    replay({"X": prices(5000)})
+    limited = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (50_000, 50_000)); import streamer.__main__"
+    command = [sys.executable, "-B", "-c", limited, "replay", tmp_path / "prices.csv", "--out", tmp_path / "out"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stderr.startswith(f"regimed: --out: cannot write in {tmp_path / 'out'}: File too large")
+    assert list((tmp_path / "out").iterdir()) == []
