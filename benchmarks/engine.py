@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import Row, best_time
+from benchmarks.harness import BYTES, Row, best_time
 from streamer.config import load_config
 from streamer.engine.engine import Engine
 from streamer.engine.routing import route
+from streamer.feeds.simulator import Market, simulate
 from streamer.ticks import TIME
 
 BARS = 200  # twice the warm-up
@@ -65,15 +66,22 @@ def rows() -> Iterator[Row]:
     for members in 2, 10, 50:
         tables = {"baskets": {"all": [f"S{number}" for number in range(members)]}, "streams": {"each_symbol": False}}
         yield Row(f"Engine, a bar of a basket of {members}", seconds(market(members, 10, 2000), **tables) / 2000)
+    chain = next(simulate(Market(symbols=0, basket=False), BARS))
+    yield Row("Engine, a batch of 100 option ticks that closes a snapshot", seconds(chain, 100) / BARS)
+
     engine, config = run(many), load_config()
     snapshot = engine.snapshot()
-    yield Row(f"Snapshot of 5,000 streams ({len(snapshot) / 5000 / 1000:.0f} KB each)", best_time(engine.snapshot))
+    yield Row("Snapshot of 5,000 streams", best_time(engine.snapshot))
     yield Row("Restoring it", best_time(partial(Engine.restore, config, snapshot)))
-
-
-if __name__ == "__main__":
-    run(market(2, 10))
-    for symbols, bars in (500, BARS), (500, 10 * BARS), (5000, BARS):
-        print(
-            f"{symbols:,} streams, {bars:,} bars: {memory(market(symbols, 2, bars)) / symbols / 1000:.1f} KB a stream"
-        )
+    held = memory(few) / 500
+    yield Row("Memory of a stream, of 5,000", memory(many) / 5000, "the limit", 400_000, 1, BYTES)
+    yield Row(
+        "Memory of a stream, after 10 times the ticks",
+        memory(market(500, 10, 10 * BARS)) / 500,
+        "before",
+        held,
+        0.99,
+        BYTES,
+    )
+    days = market(50, 1, 10 * 8640)
+    yield Row("A stream in a snapshot, after ten days", len(run(days).snapshot()) / 50, unit=BYTES)

@@ -88,7 +88,7 @@ def _race(
 
 
 def _with_mean(title: str, shapes: list[Row], mark: float) -> Iterator[Row]:
-    ours, theirs = geometric_mean(row.seconds for row in shapes), geometric_mean(row.peer_seconds for row in shapes)
+    ours, theirs = geometric_mean(row.cost for row in shapes), geometric_mean(row.peer_cost for row in shapes)
     yield Row(f"{title}: geometric mean", ours, "pysiglib", theirs, mark)
     yield from (row._replace(job=f"{title}: {row.job}") for row in shapes)
 
