@@ -1,5 +1,6 @@
 """The engine alone, from ticks to records: its cost for a tick, a bar and a batch, and how that and memory scale."""
 
+import time
 import tracemalloc
 from collections.abc import Iterator
 from functools import partial
@@ -43,6 +44,20 @@ def seconds(ticks: pl.DataFrame, batch: int = BATCH, **tables: dict[str, object]
     return best_time(partial(run, ticks, batch, **tables))
 
 
+def running_seconds(*sizes: int) -> list[float]:
+    """Engines of so many streams over 600 bars, after their first BARS. They take turns, to meet the same machine."""
+    config, times, turn = load_config(), np.zeros(len(sizes)), 50
+    engines = [run(market(size, 10)) for size in sizes]
+    later = [market(size, 10, BARS + 600)[size * 10 * BARS :].iter_slices(size * 10 * turn) for size in sizes]
+    for stretches in zip(*later, strict=True):
+        for number, (engine, ticks) in enumerate(zip(engines, stretches, strict=True)):
+            began = time.perf_counter()
+            for rows in ticks.iter_slices(BATCH):
+                engine.process(route(rows, config))
+            times[number] += time.perf_counter() - began
+    return times.tolist()
+
+
 def memory(ticks: pl.DataFrame) -> int:
     """The bytes that an engine holds after the ticks."""
     tracemalloc.start()
@@ -56,13 +71,14 @@ def memory(ticks: pl.DataFrame) -> int:
 def rows() -> Iterator[Row]:
     few, many, dense = market(500, 10), market(5000, 10), market(500, 100)
     base, tenfold = seconds(few), seconds(dense)
-    yield Row("Engine, 5,000 streams", seconds(many), "500 streams, 11 times", 11 * base, mark=1)
+    small, large = running_seconds(500, 5000)
+    yield Row("Engine, 5,000 running streams", large, "500 streams, 11 times", 11 * small, mark=1)
+    yield Row("Engine, 5,000 streams from nothing", seconds(many), "500 streams, 11 times", 11 * base)
     yield Row("Engine, 10 times the ticks", tenfold, "a tenth of them, 11 times", 11 * base, mark=1)
     yield Row("Engine, a tick (500 streams, 100 ticks a bar, scoring included)", tenfold / len(dense))
     every_tick = market(500, 1, 1000)
     yield Row("Engine, a tick that closes a bar", seconds(every_tick) / len(every_tick))
-    small = market(10, 10)
-    yield Row("Engine, a batch of 100 ticks that closes bars", seconds(small, 100) / (len(small) / 100))
+    yield Row("Engine, a batch of 100 ticks that closes bars", seconds(market(10, 10), 100) / BARS)
     for members in 2, 10, 50:
         tables = {"baskets": {"all": [f"S{number}" for number in range(members)]}, "streams": {"each_symbol": False}}
         yield Row(f"Engine, a bar of a basket of {members}", seconds(market(members, 10, 2000), **tables) / 2000)

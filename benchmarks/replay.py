@@ -39,3 +39,9 @@ def rows() -> Iterator[Row]:
             job, ours = f"replay of a CSV of {len(ticks):,} trades", process_time(*REGIMED, "replay", path)
             yield Row(job, ours, "polars, only bars", min(map(with_polars, _FINDING_THE_FORM)), mark)
             yield Row(job, ours, "the same, told the times' exact form", with_polars(_TOLD_THE_FORM))
+
+        times = []
+        for symbols in 500, 5000:
+            market(symbols, 10).drop("origin").write_csv(path, float_precision=4)
+            times.append(process_time(*REGIMED, "replay", path))
+        yield Row("replay of 5,000 streams", times[1], "500 streams, 11 times", 11 * times[0], 1)

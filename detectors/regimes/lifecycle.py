@@ -16,7 +16,6 @@ import numpy as np
 
 from detectors.arrays import Floats, Integers, Record, Records
 from detectors.compiled import hot
-from detectors.prefetch import prefetch
 from detectors.regimes.blocks import MEAN_SIZE, forget_evidence, loosen_reference, observe
 from detectors.regimes.evidence import calibrated
 from detectors.regimes.gauge import volatility
@@ -24,6 +23,7 @@ from detectors.regimes.labels import label, mean_log_level
 from detectors.regimes.layout import Model, State
 from detectors.regimes.members import has_return
 from detectors.regimes.naming import REVIEW_EVERY, name_at_alert, name_for_good, review
+from detectors.regimes.prefetch import fetch_stream
 from detectors.regimes.settings import HISTORY, RELEARNING, STEPS, WARM_UP
 from detectors.regimes.subpaths import add_subpath, extend
 from detectors.regimes.winner import find_winner
@@ -64,7 +64,7 @@ def advance(
     for row in range(len(slots)):
         slot, reading = slots[row], readings[row]
         if row + 1 < len(slots) and slots[row + 1] != slot:
-            _fetch_ahead(state, slots[row + 1], state.head[slot, 0].bars)
+            fetch_stream(state, slots[row + 1], slot)
         stream = State(
             state.head[slot],
             state.history[slot],
@@ -95,19 +95,6 @@ def advance(
             if raised == len(alarms):
                 return row + 1, raised
     return len(slots), raised
-
-
-@hot
-def _fetch_ahead(state: State, slot: int, bars: int) -> None:
-    """What every bar touches. `bars` is a guess at the stream's count, which is itself not in the cache yet."""
-    prefetch(state.head[slot])
-    prefetch(state.filters[slot])
-    prefetch(state.gauges[slot])
-    prefetch(state.moves[slot])
-    prefetch(state.words[slot])
-    prefetch(state.path[slot])
-    prefetch(state.history[slot, bars % HISTORY])
-    prefetch(state.stamps[slot, bars % HISTORY : bars % HISTORY + 1])
 
 
 @hot

@@ -1,6 +1,5 @@
 """What the steps since the last commit have produced."""
 
-import time
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,16 +38,17 @@ class Outbox:
     def send_to(self, task: int, *parcels: bytes) -> None:
         self.mail.append(Mail(self.settings.exchange_topic, [None] * len(parcels), parcels, task))
 
-    def committed(self, shared: Shared, shown: set[str]) -> None:
+    def committed(self, shared: Shared, shown: set[str], at: float) -> None:
         """Only now does any of it count, so a recovery counts nothing twice. `shown` names our streams on the board."""
         vitals = shared.health.vitals
+        vitals.last_commit = at
         for step, result in zip(self.steps, self._results, strict=True):
             shared.health.note_decoded(result.ticks, result.unreadable, result.skipped, result.fruitless)
             for output in result.outputs:
                 shared.board.take(output)
                 shown.update(output.scores["stream"].to_list(), output.surfaces["stream"].to_list())
                 if result.known and len(output.scores):
-                    vitals.latency.observe(np.full(len(output.scores), time.time() - result.known / 1000))
+                    vitals.latency.observe(np.full(len(output.scores), at - result.known / 1000))
             if step.decision and (evicted := step.decision.evict):
                 logs.info("streams evicted", count=len(evicted), streams=evicted[:20])
                 vitals.evictions += len(evicted)

@@ -35,6 +35,7 @@ class Task:
         self._settings, self._health, self._turns = shared.config.kafka, shared.health, shared.turns
         self._outbox = Outbox(self._settings)
         self._shown: set[str] = set()  # streams that the board has from us
+        self._beat = max(_BEAT, layout.tasks / 64)  # it is a record from every task to every other
         self._last_beat = self._last_commit = self._usual_records = 0.0
 
     async def run(self, admin: AIOKafkaAdminClient) -> None:
@@ -76,8 +77,7 @@ class Task:
     async def _turn(self) -> None:
         batches = await self._reader.poll(0.005 if self._saver.is_saving else 0.1)
         now, records = time.monotonic(), sum(len(batch.records) for batch in batches)
-        # Beats are a record from every task to every other, so a large group has them more rarely.
-        is_beat = now - self._last_beat > max(_BEAT, self._layout.tasks / 64)
+        is_beat = now // self._beat > self._last_beat // self._beat  # a process's tasks together, in one interruption
         if records or is_beat:
             await self._step(batches)
         if is_beat:
@@ -146,8 +146,9 @@ class Task:
             elif landed.topic == state:
                 self._saver.end = landed.offset
 
-        self._last_commit, self._health.vitals.last_commit = time.monotonic(), time.time()
-        outbox.committed(self._shared, self._shown)
+        self._last_commit, committed_at = time.monotonic(), time.time()
+        await self._turns.give_way(until=self._last_commit + _GATHER)  # the board and a snapshot can wait
+        outbox.committed(self._shared, self._shown, at=committed_at)
         if snapshots.MANIFEST in chunks:
             self._saver.manifest_committed()
             self._health.vitals.last_snapshot = time.time()

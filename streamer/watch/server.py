@@ -1,6 +1,7 @@
 """The HTTP server. It only reads, and writes its large answers in threads, so that the loop goes on with the ticks."""
 
 import asyncio
+import errno
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -34,10 +35,17 @@ async def serve(board: Board, vitals: Vitals, settings: HttpSettings, title: str
         try:
             await web.TCPSite(runner, settings.host, settings.port).start()
         except OSError as error:
-            raise RefusedError(f"http.listen: cannot listen on {settings.listen}: {error.strerror}") from None
+            raise RefusedError(f"http.listen: cannot listen on {settings.listen}: {_why(error, settings)}") from None
         yield f"http://{settings.on_port(runner.addresses[0][1]).listen}/"
     finally:
         await runner.cleanup()
+
+
+def _why(error: OSError, settings: HttpSettings) -> str | None:
+    if error.errno != errno.EADDRINUSE:
+        return error.strerror
+    other = settings.on_port(settings.port % 65_535 + 1).listen
+    return f"it is in use. Give each process of a machine its own, as with REGIMED_HTTP__LISTEN={other}"
 
 
 @dataclass

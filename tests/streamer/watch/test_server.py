@@ -39,7 +39,9 @@ def test_a_busy_port_is_refused_by_name():
         async with serve(Board(), Vitals(), ANY_PORT) as url, serve(Board(), Vitals(), HttpSettings(listen=url[7:-1])):
             pass
 
-    with pytest.raises(RefusedError, match=r"http\.listen: cannot listen on 127\.0\.0\.1:"):
+    with pytest.raises(
+        RefusedError, match=r"http\.listen: cannot listen on 127\.0\.0\.1:.*in use.*REGIMED_HTTP__LISTEN="
+    ):
         asyncio.run(twice())
 
 

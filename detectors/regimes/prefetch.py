@@ -1,4 +1,4 @@
-"""Asks the processor for memory ahead of its use. Thousands of streams do not fit in its caches."""
+"""Asks the processor for a stream's state ahead of its use. Thousands of streams do not fit in its caches."""
 
 from typing import Any
 
@@ -6,14 +6,33 @@ from llvmlite import ir
 from numba import types
 from numba.core.cgutils import for_range_slice, get_or_insert_function
 
-from detectors.compiled import intrinsic
+from detectors.compiled import hot, intrinsic
+from detectors.regimes.layout import State
+from detectors.regimes.settings import HISTORY
 
 _CACHE_LINE = 64  # bytes
 _FOR_WRITING, _INTO_EVERY_CACHE, _AS_DATA = map(ir.IntType(32), (1, 3, 1))
 
 
+@hot
+def fetch_stream(state: State, slot: int, like: int) -> None:
+    """What its next bar will touch. Its counters are not in the cache yet, so those of the stream `like` stand in."""
+    row = state.head[like, 0].bars % HISTORY
+    _fetch(state.head[slot])
+    _fetch(state.history[slot, row])
+    _fetch(state.stamps[slot, row : row + 1])
+    _fetch(state.filters[slot])
+    _fetch(state.gauges[slot])
+    _fetch(state.moves[slot])
+    _fetch(state.words[slot])
+    _fetch(state.path[slot])
+    _fetch(state.window[slot].steps)
+    _fetch(state.window[slot].mmd)
+    _fetch(state.witness[slot].evidence)
+
+
 @intrinsic
-def prefetch(_: Any, array: Any) -> Any:
+def _fetch(_: Any, array: Any) -> Any:
     """All of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
