@@ -50,6 +50,11 @@ class Scorer:
         self._alarms = np.zeros(_ALARMS_A_CALL, ALARM)
         self._histories = np.zeros((_ALARMS_A_CALL, HISTORY, assets + len(LIQUIDITY) * settings.liquidity))
 
+    @staticmethod
+    def is_compiled() -> bool:
+        """Until it is, the next `advance` may take half a minute."""
+        return bool(lifecycle.advance.signatures)  # type: ignore[attr-defined]
+
     def blank(self, slots: int) -> ScorerState:
         return ScorerState(
             blank_state(self.model, slots),

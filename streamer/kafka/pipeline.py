@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from aiokafka import TopicPartition
 
+from detectors.regimes.scorer import Scorer
 from streamer.config import Config
 from streamer.engine.columns import constant, nanoseconds_of
 from streamer.engine.decisions import Decision
@@ -71,6 +72,11 @@ class Pipeline:
         self.positions: dict[TopicPartition, int] = {}
         self.steps = 0
         self._known = 0  # a Unix time, in ms, at which all that has reached the engine was in Kafka
+
+    @property
+    def is_prompt(self) -> bool:
+        """Whether a step is safe from the two long waits: for a schema registry, and for the detector to compile."""
+        return not self._config.messages.schema_registry and Scorer.is_compiled()
 
     def take(self, step: Step, batches: Sequence[Batch]) -> Result:
         result, arrived = Result(), []

@@ -82,7 +82,7 @@ class Task:
             await self._step(batches)
         if is_beat:
             self._last_beat = now
-            if decision := await self._turns.compute(self._pipeline.consult_timer):
+            if decision := await self._turns.compute(self._pipeline.consult_timer, is_short=True):
                 await self._step([], decision)
 
         for partition, lag in self._reader.lag.items():
@@ -116,7 +116,8 @@ class Task:
             self._outbox.add(step, result)
             self._saver.note_work(time.monotonic() - began, changed=bool(result.outputs or result.forwards))
 
-        await self._turns.compute(take)
+        is_small = sum(len(batch.records) for batch in batches) < BACKLOG
+        await self._turns.compute(take, is_short=is_small and self._pipeline.is_prompt)
 
     def _pace(self) -> bool:
         """Pauses sources that are too far ahead. Returns whether any has a lead that is worth telling the others."""

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_SHORT_JOB = 0.05  # seconds
+_STAND_STILL = 0.05  # seconds
 
 
 class Turns:
@@ -17,16 +17,19 @@ class Turns:
         self._latest_job: concurrent.futures.Future[Any] | None = None
         self._commits: set[asyncio.Task[Any]] = set()
 
-    async def compute(self, work: Callable[..., T], *arguments: object) -> T:
+    async def compute(self, work: Callable[..., T], *arguments: object, is_short: bool = False) -> T:
         """
         Off the event loop, which must go on sending heartbeats while the kernels compile or a snapshot is packed.
 
-        The loop stands still for a short job. Running beside it, it would make the job wait for the interpreter's lock
-        after each call into polars, and take three times as long.
+        The loop stands still for a job's first moments. Running beside it, it would make the job wait for the
+        interpreter's lock after each call into polars, and take three times as long. A job that is known to be short
+        runs on the loop itself, since waking another core, whose cache is cold, would add half to its time.
         """
         is_free = self._latest_job is None or self._latest_job.done()
+        if is_short and is_free:
+            return work(*arguments)
         self._latest_job = job = self._thread.submit(work, *arguments)
-        concurrent.futures.wait([job], _SHORT_JOB if is_free else 0)
+        concurrent.futures.wait([job], _STAND_STILL if is_free else 0)
         return job.result() if job.done() else await asyncio.wrap_future(job)
 
     async def commit(self, transaction: Coroutine[Any, Any, T]) -> T:

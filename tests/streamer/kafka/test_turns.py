@@ -18,6 +18,18 @@ def test_the_loop_goes_on_beside_a_long_job_and_the_jobs_behind_it():
     assert asyncio.run(run()) == [True, True]
 
 
+def test_a_short_job_runs_on_the_loop_but_never_beside_another():
+    async def run():
+        turns, freed = Turns(), threading.Event()
+        alone = await turns.compute(threading.current_thread, is_short=True)
+        jobs = asyncio.gather(turns.compute(freed.wait, 60), turns.compute(freed.is_set, is_short=True))
+        await asyncio.sleep(0)
+        freed.set()
+        return alone, await jobs
+
+    assert asyncio.run(run()) == (threading.current_thread(), [True, True])
+
+
 def test_a_job_that_fails_raises_in_its_task():
     with pytest.raises(ZeroDivisionError):
         asyncio.run(Turns().compute(divmod, 1, 0))
