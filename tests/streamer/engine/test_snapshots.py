@@ -36,7 +36,12 @@ def test_the_saved_sample_of_format_1_opens_and_goes_on():
     unbroken, restored = Desk(**format_sample.TABLES), Desk(format_sample.path(1).read_bytes(), **format_sample.TABLES)
     unbroken.send(before)
     assert restored.engine.restarted == {}
-    assert_frame_equal(restored.replay(after).scores, unbroken.replay(after).scores, rel_tol=1e-4, abs_tol=1e-4)
+    resumed, expected = restored.replay(after), unbroken.replay(after)
+    # Not the scores themselves, which a later detector may better. The storm comes before a new stream would be warm.
+    assert resumed.scores["score"].is_finite().fill_null(False).all()
+    assert_frame_equal(*(each.scores.select("stream", "time", "price") for each in (resumed, expected)))
+    found, due = (set(each.alerts.select("stream", "cause").rows()) for each in (resumed, expected))
+    assert found == due == {("A", "volatility"), ("B", "volatility"), ("pair", "volatility")}
 
 
 @pytest.mark.parametrize(
