@@ -32,6 +32,11 @@ def hot(function: Function) -> Function:
     return _cached(function, numba.njit(**_OPTIONS, _nrt=False, forceinline=True, no_cfunc_wrapper=True)(function))
 
 
+def is_loaded(function: Callable[..., Any]) -> bool:
+    """Whether a compiled function has run in this process, so that a call will not wait for the compiler."""
+    return bool(function.signatures)  # type: ignore[attr-defined]
+
+
 def _cached(function: Function, dispatcher: Any) -> Function:
     try:
         dispatcher._cache = _ImportAwareCache(function)

@@ -20,8 +20,10 @@ def draw_probabilities(starts: ArrayLike, ends: ArrayLike, drawn: ArrayLike = ()
     >>> draw_probabilities([0, 2, 4], [2, 3, 5], drawn=[1]) * 14
     array([5., 3., 6.])
     """
-    spans = Spans.of(starts, ends)
-    chances = spans.mean_share(1 + spans.counts(np.asarray(drawn, dtype=np.int64)))
+    spans, positions = Spans.of(starts, ends), np.ravel(drawn)
+    if not np.isin(positions, np.arange(len(spans.first))).all():
+        raise ValueError(f"drawn must hold positions of labels, from 0 to {len(spans.first) - 1}")
+    chances = spans.mean_share(1 + spans.counts(positions.astype(np.int64)))
     return np.asarray(chances / chances.sum())
 
 
@@ -59,21 +61,14 @@ def _accept(
 ) -> int:
     for turn, label in enumerate(proposals):
         first, stop = spans.first[label], spans.stop[label]
-        piece = _bisect(mass, first, stop, mass[first] + luck[turn, 0] * (mass[stop] - mass[first]))
+        point = mass[first] + luck[turn, 0] * (mass[stop] - mass[first])
+        piece = first + np.searchsorted(mass[first + 1 : stop], point, side="right")
         if done < len(drawn) and luck[turn, 1] * (1 + _draws_on(tree, piece)) < sharers[piece]:
             _add_from(tree, first, 1)
             _add_from(tree, stop, -1)
             drawn[done] = label
             done += 1
     return done
-
-
-@hot
-def _bisect(mass: Floats, low: int, high: int, point: float) -> int:
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if mass[middle] <= point else (low, middle)
-    return low
 
 
 @hot

@@ -43,7 +43,9 @@ class Lift(base.Regressor):
             raise ValueError(f"a weight must be finite and not negative, not {w}")
         if w != 1 and not self._takes_weights:  # a pipeline would drop it without a word
             raise ValueError(f"{self.regressor} cannot learn with a weight")
-        if w == 0:
+        if math.isinf(y):
+            raise ValueError("a target must be finite, or NaN where it is unknown")
+        if w == 0 or math.isnan(y):
             return
         coordinate, features = self._split(x)
         self._mean.update(y, w)

@@ -65,8 +65,8 @@ def _find(alarm: Record, before: Floats, after: Floats, model: Model) -> Finding
     members = (index,) if index < assets and not is_kernel else moving
     findings = {finding.measure: finding for finding in _explanations(members, moving, before, after)}
     best = max(findings.values(), key=lambda finding: finding.evidence)
-    if index == assets + 1 and not is_kernel and best.evidence < _PLAIN:  # members parted, each moving as it used to
-        return findings.get("correlation", best)
+    if index == model.gauge_of.dispersion and not is_kernel and best.evidence < _PLAIN:
+        return findings.get("correlation", best)  # members parted, each moving as it used to
     is_plain = best.evidence >= _PLAIN * (1 + is_kernel) or len(after) < _FEWEST_BARS
     if is_plain or (not is_kernel and (len(members) > 1 or (alarm["grew"] and best.evidence >= _PLAIN / 2))):
         return best

@@ -91,6 +91,8 @@ class RegimeDetector:
             raise ValueError(f"false_alarm_every must be a number of bars, 10 or more, not {false_alarm_every!r}")
         if returns not in ("log", "arithmetic"):
             raise ValueError(f'returns must be "log" or "arithmetic", not {returns!r}')
+        if self_comparison and returns == "arithmetic":
+            raise ValueError('self_comparison divides prices by one another, so it needs returns="log"')
         if names is not None and len(names) != assets:
             raise ValueError(f"{len(names)} names were given for {assets} assets")
         self._budget, self._arithmetic = float(false_alarm_every), returns == "arithmetic"

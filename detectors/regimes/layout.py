@@ -17,6 +17,7 @@ from detectors.signatures.lanes import LANES
 
 LIQUIDITY = ("spread", "imbalance", "volume")
 KNOWN_REGIMES = 8
+GAUGE_TRAITS = 3  # in a profile; the first is the level
 
 # How the false-alarm budget is split among the kinds of block.
 SIZE_SHARE, WORD_SHARE, KERNEL_SHARE = 0.6, 0.36, 0.04
@@ -112,7 +113,7 @@ def make_model(assets: int, liquidity: bool, ema_span: int) -> Model:
         solver=make_solver(path_shape(assets)[0], SIGMA, 0),
         gram_row=np.zeros(KEPT),
         levelled=np.zeros(assets),
-        profile=np.zeros(3 * len(gauges) + assets * (1 + LAGS) + len(words.words), TRAIT),
+        profile=np.zeros(GAUGE_TRAITS * len(gauges) + assets * (1 + LAGS) + len(words.words), TRAIT),
     )
 
 

@@ -24,13 +24,13 @@ from detectors.regimes.layout import Model, State
 from detectors.regimes.members import has_return
 from detectors.regimes.naming import REVIEW_EVERY, name_at_alert, name_for_good, review
 from detectors.regimes.prefetch import fetch_stream
-from detectors.regimes.settings import HISTORY, RELEARNING, STEPS, WARM_UP
+from detectors.regimes.settings import HISTORY, RELEARNING_BARS, STEPS, WARM_UP
 from detectors.regimes.subpaths import add_subpath, extend
 from detectors.regimes.winner import find_winner
 from detectors.regimes.witness import stake_on_witness
 
 PHASES = ("warming", "watching", "relearning", "stale")
-WARMING, WATCHING, AFTER_ALERT, STALE = range(4)
+WARMING, WATCHING, RELEARNING, STALE = range(4)
 
 # A number that does not exist yet is NaN, and such a label or belief is -1.
 READING = np.dtype(
@@ -108,12 +108,12 @@ def _take(stream: State, model: Model, bar: Floats, stamp: int) -> None:
     if head.phase == WATCHING:
         if head.bars % REVIEW_EVERY == 0 and head.score < _QUIET_SCORE:
             review(stream, model)
-    elif head.bars - head.phase_began >= (WARM_UP if head.phase == WARMING else RELEARNING):
-        if head.phase == AFTER_ALERT:
+    elif head.bars - head.phase_began >= (WARM_UP if head.phase == WARMING else RELEARNING_BARS):
+        if head.phase == RELEARNING:
             stream.window[0].count = stream.window[0].steps = 0  # those sub-paths were of the old regime
         head.phase = WATCHING
         name_for_good(stream, model)
-    elif head.phase == AFTER_ALERT and (head.bars - head.phase_began) % _RELABEL_EVERY == 0:
+    elif head.phase == RELEARNING and (head.bars - head.phase_began) % _RELABEL_EVERY == 0:
         head.label = label(stream, model)
 
     evidence, dispersion = observe(stream, model, kept)
@@ -127,7 +127,7 @@ def _follow_path(stream: State, model: Model, dispersion: float) -> None:
     move = stream.moves[0, -1] / MEAN_SIZE
     if np.isnan(move) or move == 0:  # a path that stands still has the same signature
         return
-    if head.phase == AFTER_ALERT:  # stay in the old regime's units, so that the MMD shows how far the new one is
+    if head.phase == RELEARNING:  # stay in the old regime's units, so that the MMD shows how far the new one is
         move *= math.exp(mean_log_level(stream, model.assets) - head.anchor)
     extend(stream.path, window.steps, move, 1.0 if np.isnan(dispersion) else dispersion)
     window.steps = (window.steps + 1) % STEPS
@@ -157,14 +157,14 @@ def _sound(stream: State, model: Model, alarm: Record, history: Floats) -> bool:
     forget_evidence(stream)
 
     second_shock = alarm.grew and volatility(gauge) > _SECOND_SHOCK * level
-    same_change = head.phase == AFTER_ALERT and onset < head.phase_began + _SAME_CHANGE and not second_shock
+    same_change = head.phase == RELEARNING and onset < head.phase_began + _SAME_CHANGE and not second_shock
     if head.phase == WARMING or same_change:
         head.score = 0.0
         return False
     for bar in range(HISTORY):
         for column in range(history.shape[1]):
             history[bar, column] = stream.history[(head.bars + bar) % HISTORY, column]
-    head.phase, head.phase_began = AFTER_ALERT, head.bars
+    head.phase, head.phase_began = RELEARNING, head.bars
     name_at_alert(stream, model)
     return True
 

@@ -5,13 +5,12 @@ import math
 from detectors.arrays import Record, Records
 from detectors.compiled import hot
 from detectors.regimes.gauge import level_variance
-from detectors.regimes.layout import Model, State
+from detectors.regimes.layout import GAUGE_TRAITS, Model, State
 from detectors.regimes.settings import LAGS
 from detectors.regimes.whitening import reflection
 from detectors.signatures.lanes import LANES
 
 _TOLERANCE = 0.025**2  # traits this close are the same, however sure we are of them
-_GAUGE_TRAITS = 3  # the first is the level
 _AGREES = 5.0  # a studentised gap
 _WELL_KNOWN = 1000  # bars: the most that a past visit counts for
 
@@ -56,7 +55,7 @@ def level_gap(model: Model, filed: Records) -> float:
     """The mean log ratio of the assets' levels in `model.profile` to those filed."""
     gap = 0.0
     for asset in range(model.assets):
-        gap += model.profile[_GAUGE_TRAITS * asset].value - filed[_GAUGE_TRAITS * asset].value
+        gap += model.profile[GAUGE_TRAITS * asset].value - filed[GAUGE_TRAITS * asset].value
     return gap / model.assets
 
 
@@ -73,7 +72,7 @@ def recall(stream: State, model: Model, filed: Records) -> None:
         gauge.level += weight * (math.exp(filed[trait].value) - gauge.level)
         gauge.log_level += weight * (filed[trait + 1].value - gauge.log_level)
         gauge.ceiling, gauge.ratio_count = max(gauge.ceiling, gauge.level), gauge.ratio_count + bars
-        trait += _GAUGE_TRAITS
+        trait += GAUGE_TRAITS
     for asset in range(model.assets):
         lattice, bars = stream.filters[asset], _agreed(now, filed, trait)
         for stage in range(LAGS):

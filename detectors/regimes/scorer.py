@@ -50,11 +50,6 @@ class Scorer:
         self._alarms = np.zeros(_ALARMS_A_CALL, ALARM)
         self._histories = np.zeros((_ALARMS_A_CALL, HISTORY, assets + len(LIQUIDITY) * settings.liquidity))
 
-    @staticmethod
-    def is_compiled() -> bool:
-        """Until it is, the next `advance` may take half a minute."""
-        return bool(lifecycle.advance.signatures)  # type: ignore[attr-defined]
-
     def blank(self, slots: int) -> ScorerState:
         return ScorerState(
             blank_state(self.model, slots),
@@ -108,7 +103,8 @@ class Scorer:
         if self._beliefs and state.beliefs:
             rows["belief"] = self._beliefs.advance(state.beliefs, slots, returns)
         if self._comparer and state.comparison:
-            rows["mmd"], rows["mmd_ema"] = self._comparer.advance(state.comparison, slots, returns)
+            compared = self._comparer.advance(state.comparison, slots, returns)
+            rows["mmd"], rows["mmd_ema"] = np.where(rows["phase"] == lifecycle.STALE, np.nan, compared)
         return Readings(rows, changes)
 
     def table(self, readings: Readings) -> pl.DataFrame:

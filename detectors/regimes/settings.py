@@ -7,7 +7,7 @@ from detectors.arrays import Floats
 from detectors.regimes.self_comparison_settings import SelfComparison
 
 WARM_UP = 100  # bars of a new stream before its first score
-RELEARNING = 100  # bars after an alert before the new regime counts as known
+RELEARNING_BARS = 100  # bars after an alert before the new regime counts as known
 HISTORY = 512  # bars of returns that a stream keeps, to describe a change and to learn from it
 LONGEST_WINDOW = 384  # the earliest onset, in bars ago; the rest of the history shows the market before it
 MEMORY = 4000  # bars over which the reference forgets

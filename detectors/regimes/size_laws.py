@@ -81,6 +81,7 @@ def _table(dimensions: Floats, tails: Floats) -> Records:
     return laws
 
 
+# scipy.special has it, but its import would slow every start.
 _log_beta = np.vectorize(lambda a, b: math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b))
 
 

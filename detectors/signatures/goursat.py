@@ -8,7 +8,19 @@ from typing import NamedTuple
 
 from detectors.arrays import Floats
 from detectors.compiled import compiled, hot
-from detectors.signatures.lanes import LANES, Four, Lanes, aligned_zeros, entry, exp2, load, splat, store, store_four
+from detectors.signatures.lanes import (
+    LANES,
+    Four,
+    Lanes,
+    aligned_zeros,
+    entry,
+    exp2,
+    lane_rows,
+    load,
+    splat,
+    store,
+    store_four,
+)
 
 LINEAR = 0.0  # the `sigma` that stands for the linear static kernel
 
@@ -23,11 +35,11 @@ class Solver(NamedTuple):
     grid: Floats  # the solution on the current row of the refined grid
 
 
+@compiled
 def make_solver(points: int, sigma: float, dyadic_order: int) -> Solver:
     """A solver for blocks of paths with `points` points."""
     cells = points - 1
-    rows = (aligned_zeros(columns, LANES) for columns in (cells, 4 * cells, cells << dyadic_order))
-    return Solver(float(sigma), dyadic_order, *rows)
+    return Solver(float(sigma), dyadic_order, lane_rows(cells), lane_rows(4 * cells), lane_rows(cells << dyadic_order))
 
 
 def into_blocks(paths: Floats) -> Floats:

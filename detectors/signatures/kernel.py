@@ -10,7 +10,7 @@ from detectors.arguments import as_whole
 from detectors.arrays import Floats
 from detectors.compiled import compiled, hot
 from detectors.signatures.checks import all_finite, as_paths
-from detectors.signatures.goursat import LINEAR, Solver, solve
+from detectors.signatures.goursat import LINEAR, make_solver, solve
 from detectors.signatures.lanes import LANES, entry, lane_rows, put, write
 from detectors.signatures.threads import share
 from detectors.signatures.tiles import collect, whole_tiles
@@ -75,7 +75,7 @@ def _fill(
     gram: Floats, few: Floats, many: Floats, same: bool, sigma: float, order: int, worker: int, workers: int
 ) -> None:
     """Fill this worker's blocks of columns, and their mirror images if the batches are the `same`."""
-    solver, path, flat = _solver(many.shape[1], sigma, order), np.empty(few.shape[1:]), gram.reshape(gram.size)
+    solver, path, flat = make_solver(many.shape[1], sigma, order), np.empty(few.shape[1:]), gram.reshape(gram.size)
     rows = _block_rows(many)
     for first in range(worker * LANES, len(many), workers * LANES):
         stop = min(first + LANES, len(many))
@@ -93,19 +93,13 @@ def _fill(
 @compiled
 def _scales(paths: Floats, sigma: float, order: int) -> Floats:
     """1 / √k(path, path) for each path."""
-    solver, rows, out = _solver(paths.shape[1], sigma, order), _block_rows(paths), np.empty(len(paths))
+    solver, rows, out = make_solver(paths.shape[1], sigma, order), _block_rows(paths), np.empty(len(paths))
     for first in range(0, len(paths), LANES):
         block = _lay_out(paths[first : first + LANES], sigma, rows)
         write(out, first, len(paths) - first, solve(solver, block, block))
     for index, value in enumerate(out):
         out[index] = math.sqrt(value) / value  # NaN, not 0, after an overflow
     return out
-
-
-@compiled
-def _solver(points: int, sigma: float, order: int) -> Solver:
-    cells = points - 1
-    return Solver(sigma, order, lane_rows(cells), lane_rows(4 * cells), lane_rows(cells << order))
 
 
 @compiled

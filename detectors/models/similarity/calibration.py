@@ -28,7 +28,8 @@ class Calibration:
         self._length, self._coverage = length, coverage
         self.stride = math.ceil(length / 4)  # values between two trials
         self._overlap = math.ceil(length / self.stride)
-        self._errors: deque[Floats] = deque(maxlen=memory * self._overlap)
+        fewest = math.ceil(1 / (1 - coverage))  # errors that have this quantile
+        self._errors: deque[Floats] = deque(maxlen=max(memory * self._overlap, fewest))
         self._trials: dict[int, _Trial] = {}
         self._stretch = 0.0  # makes up for errors that are no longer like the old ones
 

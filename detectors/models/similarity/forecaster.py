@@ -41,7 +41,7 @@ class SimilarityForecaster:
         self._smoother = Smoother(settings.smoothing) if settings.smoothing else None
         self._network = Network()
         self._calibration = Calibration(settings.length, settings.coverage, settings.memory)
-        self._seen = self._phase = 0
+        self._seen = self._phase = self._blocks = 0
         self._calibrating, self._labelled = True, False
 
     @classmethod
@@ -87,7 +87,7 @@ class SimilarityForecaster:
         self._phase = (self._phase + 1) % self.settings.length
         if self._phase == 0:
             self._close_block()
-        if self._calibrating and self._phase % self._calibration.stride == 0 and len(self._network.blocks) > 1:
+        if self._calibrating and self._phase % self._calibration.stride == 0 and self._blocks > 1:
             self._calibration.try_out(self._phase, np.array(self._values), self.paths(_TRIAL_PATHS).mean(axis=0))
 
     def paths(self, count: int = PATHS) -> Floats:
@@ -132,6 +132,9 @@ class SimilarityForecaster:
         if settings.differences is None:
             self.differences = differences_needed(history)
         blocks = self._cut(history)
+        self._blocks = len(blocks)
+        if settings.method == "followers":  # which needs no network
+            return
         if self.differences != known:  # the old rows compared other numbers
             self._network = Network()
             for count in range(1, len(blocks)):
@@ -152,5 +155,5 @@ class SimilarityForecaster:
         return found, distances[found]
 
     def _require_blocks(self) -> None:
-        if len(self._network.blocks) < 2:
+        if self._blocks < 2:
             raise ValueError(f"{len(self._values)} values are too few for two blocks of {self.settings.length} steps")

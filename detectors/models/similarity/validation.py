@@ -47,9 +47,13 @@ def validate_similarity(
     rows = []
     for name, values in _columns(series).items():
         segment = len(values) // (windows + 1) if windows > 0 else 0
-        if segment < settings.length:
-            raise ValueError(f"{len(values)} values cannot fill {windows} windows of {settings.length} steps")
-        for origin in range(len(values) - windows * segment, len(values), segment):
+        first = len(values) - windows * segment
+        if segment < settings.length or first <= 2 * settings.length:
+            raise ValueError(
+                f"{len(values)} values cannot fill {windows} windows of {settings.length} steps, "
+                "after two such blocks to learn from: ask for fewer windows"
+            )
+        for origin in range(first, len(values), segment):
             past, actual = values[:origin], values[origin : origin + settings.length]
             if not np.isnan(actual).all():
                 forecast = SimilarityForecaster.fit(past, settings, band=False).paths().mean(axis=0)

@@ -20,8 +20,8 @@ from detectors.models import lines
 from detectors.models.surface import stability
 from detectors.models.surface.smile import PATCHES
 from detectors.models.surface.stability import INTERCEPT, PROFILES, SLOPE
-from detectors.regimes.lifecycle import AFTER_ALERT, WARMING, WATCHING
-from detectors.regimes.settings import RELEARNING, WARM_UP
+from detectors.regimes.lifecycle import RELEARNING, WARMING, WATCHING
+from detectors.regimes.settings import RELEARNING_BARS, WARM_UP
 
 LEAST_SIZE = 4.9  # five snapshots, a little forgotten, before a patch has coefficients
 _KEPT_AFTER_SMILE_CHANGE = 0.25
@@ -133,7 +133,7 @@ def _report(head: Record, score: float, ema_weight: float, verdict: Record) -> N
     if head.since <= _SAME_CHANGE_IN_PATH:
         head.path_absorbed = verdict.stamp
     if head.phase != WARMING or not math.isnan(verdict.score):
-        head.phase = AFTER_ALERT if head.regime and head.since < RELEARNING else WATCHING
+        head.phase = RELEARNING if head.regime and head.since < RELEARNING_BARS else WATCHING
         verdict.score = max(score - _HALF_BUDGET, 0.0)
         head.score_ema += ema_weight * (verdict.score - head.score_ema)
         verdict.score_ema = head.score_ema

@@ -100,7 +100,7 @@ class Forecaster:
         tools = _Tools(self.horizon, self._aim, make_workspace(DEPTH), np.empty(FEATURES), np.empty(KEPT))
         readings = np.zeros(len(slots), _READING)
         readings[["low", "high", "realised", "coverage", "volatilities", "weights", "skills"]] = np.nan
-        _advance(state, tools, slots, returns, stamps, alerts, readings)
+        advance(state, tools, slots, returns, stamps, alerts, readings)
         return _as_frame(readings)
 
 
@@ -118,7 +118,7 @@ def _as_frame(readings: Records) -> pl.DataFrame:
 
 
 @compiled
-def _advance(
+def advance(
     state: State, tools: _Tools, slots: Integers, returns: Floats, stamps: Integers, alerts: Flags, readings: Records
 ) -> None:
     for row, slot in enumerate(slots):

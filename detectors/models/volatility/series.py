@@ -35,9 +35,9 @@ class VolatilityForecaster:
         self._last_price, self._bars = np.nan, 0
 
     def update_many(self, prices: ArrayLike, alerts: ArrayLike | None = None) -> pl.DataFrame:
-        """A row for each price, with NaN for a gap. `alerts` flags the bars on which a new regime was announced.
+        """A row for each price. A NaN price is a gap: its row and the next are null.
 
-        `similar_times` holds bar numbers, counted from 0.
+        `alerts` flags the bars on which a new regime was announced. `similar_times` holds bar numbers, counted from 0.
         """
         prices = _as_prices(prices)
         count = len(prices)

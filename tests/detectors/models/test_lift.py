@@ -38,3 +38,12 @@ def test_without_a_patch_to_ask_it_predicts_the_mean():
     for y in (1, 2, 3, 6):
         model.learn_one({"d": 0, "x": y}, y)
     assert model.predict_one({"d": 1, "x": 1}) == model.predict_one({"x": 1}) == 3
+
+
+def test_an_unknown_target_teaches_nothing():
+    model = Lift(linear_model.BayesianLinearRegression(), on="delta", centres=[0.25, 0.75], width=0.25)
+    for x in range(50):
+        model.learn_one({"delta": 0.2, "x": x}, np.nan if x == 20 else 2 * x)
+    assert model.predict_one({"delta": 0.25, "x": 10}) == pytest.approx(20, abs=0.01)
+    with pytest.raises(ValueError, match="finite"):
+        model.learn_one({"delta": 0.2, "x": 1}, np.inf)

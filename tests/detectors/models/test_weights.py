@@ -111,3 +111,9 @@ def test_no_labels_give_no_weights():
 def test_bad_input_is_named(call, complaint):
     with pytest.raises(ValueError, match=complaint):
         call()
+
+
+@pytest.mark.parametrize("drawn", [[-1], [1.9], [3]])
+def test_a_draw_that_is_no_label_is_refused(drawn):
+    with pytest.raises(ValueError, match="from 0 to 2"):
+        draw_probabilities([0, 2, 4], [2, 3, 5], drawn)

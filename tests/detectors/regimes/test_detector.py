@@ -176,3 +176,13 @@ def test_the_self_comparison_replaces_the_mmd_and_nothing_else():
     mmd, ema = comparer.advance(comparer.blank(1), np.zeros(len(STORM), np.int64), returns)
     np.testing.assert_allclose(table.select("mmd", "mmd_ema"), np.column_stack([mmd, ema]), atol=1e-10)
     assert table.drop("mmd", "mmd_ema").equals(scores(STORM).drop("mmd", "mmd_ema"))
+
+
+def test_the_self_comparison_is_null_while_stale_and_refused_for_signed_prices():
+    paper = SelfComparison(h=(4, 3), lags=(1,))
+    prices = np.append(100 * np.exp(np.random.default_rng(0).normal(0, 0.01, 200).cumsum()), np.full(60, np.nan))
+    table = RegimeDetector(self_comparison=paper).update_many(prices)
+    assert table["mmd"][199] is not None
+    assert table.select("state", "mmd", "mmd_ema").row(-1) == ("stale", None, None)
+    with pytest.raises(ValueError, match="self_comparison"):
+        RegimeDetector(returns="arithmetic", self_comparison=paper)

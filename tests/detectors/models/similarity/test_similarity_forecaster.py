@@ -139,3 +139,14 @@ def test_a_search_given_one_length_keeps_to_it():
 def test_bad_input_is_refused_by_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_a_short_memory_still_gives_a_wide_band():
+    settings = SimilaritySettings(length=5, memory=5, coverage=0.95)
+    forecast = SimilarityForecaster.fit(np.random.default_rng(0).normal(size=300), settings).forecast()
+    assert (forecast["low"] < forecast["high"]).all(ignore_nulls=False)
+
+
+def test_too_short_a_first_segment_is_refused_in_the_caller_s_terms():
+    with pytest.raises(ValueError, match=r"400 values.*fewer windows"):
+        validate_similarity(np.arange(400.0), SimilaritySettings())
