@@ -43,6 +43,6 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trades.csv")
         trades(2_000_000).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.6fZ")
-        ours = best_time(lambda: sum(batch.ticks.height for batch in read_files([path])))
+        ours = best_time(lambda: sum(batch.height for batch in read_files([path])))
         peer = best_time(partial(pl.read_csv, path, try_parse_dates=True))
         yield Row("A CSV of 2 million trades to ticks in time order", ours, "polars read_csv", peer)

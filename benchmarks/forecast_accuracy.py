@@ -27,7 +27,7 @@ WITH_NETWORK = (0.75 * pl.col("volatility") ** 2 + 0.25 * pl.col("network_volati
 def rows(bar: str, paths: list[Path]) -> Iterator[dict[str, object]]:
     """For each stream, each model's QLIKE loss over the EWMA's, and the band's coverage."""
     config = load_config(None, detector={"bar": bar}, forecasts={"streams": ["*"]})
-    batches = [route(ticks, config) for ticks, _, _ in read_files(paths, FileOptions(), config.messages)]
+    batches = [route(ticks, config) for ticks in read_files(paths, FileOptions(), config.messages)]
     engine, horizon = Engine(config), config.forecasts.horizon
     published = Output.concat([*map(engine.process, batches), engine.finish()]).forecasts
     bars = returns_of(config, batches).with_columns(pl.col("returns").list.first()).drop_nans()

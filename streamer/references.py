@@ -93,7 +93,7 @@ def _belief(name: str, path: Path, config: Config) -> pl.DataFrame:
     except RefusedError as error:
         raise RefusedError(f"setting beliefs.{name}: {error}") from None
     alone = EngineSettings(detector=config.detector, market=config.market)
-    bars = returns_of(alone, (route(ticks, alone) for ticks, _, _ in reading))
+    bars = returns_of(alone, (route(ticks, alone) for ticks in reading))
     bars = bars.with_columns(pl.col("returns").list.first().fill_nan(None)).drop_nulls()
     if bars.height < FEWEST_BELIEF_BARS:
         raise RefusedError(

@@ -3,6 +3,7 @@
 import polars as pl
 
 TIME = pl.Datetime("ns", "UTC")
+LONGEST_NAME = 200  # bytes
 
 # The first three columns are always there and never null. Any other may be left out, which means the same as all null.
 TICKS = pl.Schema(

@@ -61,10 +61,10 @@ def test_getting_started_works_from_top_to_bottom(desk, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.chdir(tmp_path)
     desk.create("trades")  # `make broker` does that on first use
-    names, printed = {}, None
+    printed = None
     for language, code in blocks(text.replace(":9465", f":{free_port()}")):
         if language == "python":
-            exec(code, names)
+            exec(code, {})
         elif language == "toml":
             Path(code.split()[1]).write_text(code)
         elif language == "text":

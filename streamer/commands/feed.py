@@ -43,7 +43,7 @@ def feed(
         reading = read_files(files, options, settings.messages)
         for line in reading.summary.lines():
             typer.echo(plain(line), err=True)
-        batches = paced((decoded.ticks for decoded in reading), speed)
+        batches = paced(reading, speed)
     else:
         by, size = settings.detector.bar
         bar = timedelta(microseconds=size // 1000) if by == "time" else simulator.Market.bar

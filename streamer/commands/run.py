@@ -39,7 +39,9 @@ def run(
 
 
 def _history(files: list[Path], options: FileOptions, messages: MessageSettings) -> Iterator["pl.DataFrame"]:
+    from streamer import logs
     from streamer.feeds.files.reader import read_files
 
-    for decoded in read_files(files, options, messages):
-        yield decoded.ticks
+    reading = read_files(files, options, messages)
+    logs.info("history read", summary=reading.summary.lines())
+    yield from reading

@@ -12,6 +12,10 @@ from typing import Any, Self
 import polars as pl
 
 from detectors.arrays import Integers
+from detectors.compiled import is_loaded
+from detectors.models.surface import lifecycle as surface
+from detectors.models.volatility import forecaster
+from detectors.regimes import lifecycle as regimes
 from streamer.engine import snapshots
 from streamer.engine.columns import take
 from streamer.engine.decisions import Decision
@@ -50,7 +54,15 @@ class Engine:
         engine = cls(config, beliefs, hours)
         engine.restarted = snapshots.read(snapshot, engine._tables())
         engine._forecasts.release(engine.restarted)
+        if not engine._chains.table.slots:  # open quotes belong to the bars of chains that have restarted
+            engine._chains = Chains(config)
         return engine
+
+    @property
+    def is_compiled(self) -> bool:
+        """Until each model in use has run once, a batch can take half a minute."""
+        optional = (forecaster.advance, self._forecasts.wanted), (surface.advance, self._chains.table.slots)
+        return is_loaded(regimes.advance) and all(is_loaded(model) for model, is_used in optional if is_used)
 
     def snapshot(self) -> bytes:
         return snapshots.write(self._tables())

@@ -11,9 +11,10 @@ from streamer.engine.decisions import SEPARATOR, member_key
 from streamer.engine.routing import has_options
 from streamer.engine.sampling import events
 from streamer.engine.sampling.values import read_values
-from streamer.engine.settings import LONGEST_NAME, MOST_MEMBERS, EngineSettings
+from streamer.engine.settings import MOST_MEMBERS, EngineSettings
 from streamer.engine.streams import Step, Streams
 from streamer.patterns import matches
+from streamer.ticks import LONGEST_NAME
 
 Beliefs = Mapping[str, pl.DataFrame]  # returns from each named period: a column for each symbol, null where it has none
 
@@ -80,7 +81,7 @@ class Prices:
 
     def _discover(self, ticks: Records, rows: Integers, names: pl.Series) -> Integers:
         """Symbols get slots in the order of their first usable tick, while there is room."""
-        is_valid = names.str.len_chars().is_between(1, LONGEST_NAME) & ~names.is_in(list(self._config.baskets))
+        is_valid = names.str.len_bytes().is_between(1, LONGEST_NAME) & ~names.is_in(list(self._config.baskets))
         is_valid &= ~names.str.contains(SEPARATOR, literal=True)
         room = max(self._config.streams.limit - len(self._symbols.slots), 0)
         if new := names.filter(is_valid).unique(maintain_order=True).head(room).to_list():

@@ -5,8 +5,7 @@ import polars as pl
 
 from detectors.arrays import Records
 from streamer.engine.sampling import events
-from streamer.engine.settings import LONGEST_NAME
-from streamer.ticks import TIME
+from streamer.ticks import LONGEST_NAME, TIME
 
 _WHY = {
     events.NO_PRICE: ("price", "no finite price, bid or ask"),
@@ -22,7 +21,7 @@ _WHY = {
     events.BAD_PRINT: ("bad_print", "the price jumped, and the next tick was back where it had been"),
     events.BAD_SYMBOL: (
         "symbol",
-        f"the symbol is empty, over {LONGEST_NAME} characters, a basket's name, or has U+001F",
+        f"the symbol is empty, over {LONGEST_NAME} bytes, a basket's name, or has U+001F",
     ),
     events.NO_ROOM: ("too_many_streams", "no room for another symbol; raise streams.limit"),
 }

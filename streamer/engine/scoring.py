@@ -60,6 +60,9 @@ class Scoring:
 
         budgets = bars_between_alarms(self._detector.false_alarm_every, bars.spacings, self._shortest_bar)
         readings, changes = self._scorer.advance(state.detector, bars.slots, returns, bars.times, budgets, liquidity)
+        if self._detector.self_comparison and self._market.arithmetic:  # it has no meaning for signed prices
+            signed = [stream for stream in streams.unique() if self._is_arithmetic(self._members(stream))]
+            readings = readings.with_columns(pl.when(~streams.is_in(signed)).then(pl.col("mmd", "mmd_ema")))
         first = [streams, pl.Series("time", bars.times).cast(TIME)]
         last = [pl.Series("price", bars.prices), pl.Series("order", bars.orders)]
         scores = pl.DataFrame([*first, *readings.get_columns(), *last])
@@ -76,16 +79,18 @@ class Scoring:
             factor = dict(zip(self._daily, usual[self._width :].tolist(), strict=True)).get(change.measure, 1)
         return replace(change, before=change.before * factor, after=change.after * factor)
 
+    def _is_arithmetic(self, symbols: Sequence[str]) -> bool:
+        return bool(matches(pl.Series(symbols, dtype=pl.String), self._market.arithmetic).any())
+
     def _alert(self, stream: str, bars: Returns, change: Change) -> dict[str, object]:
         members = self._members(stream)
         symbols = [members[member] for member in change.members]
-        is_arithmetic = bool(matches(pl.Series(symbols, dtype=pl.String), self._market.arithmetic).any())
         return alert_record(
             stream,
             bars.times[change.row],
             change.onset,
             bars.paces[change.row],
-            change.sentence(members, is_arithmetic),
+            change.sentence(members, self._is_arithmetic(symbols)),
             cause=change.cause,
             symbols=symbols,
             before=change.before,

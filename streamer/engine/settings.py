@@ -12,9 +12,9 @@ from detectors.models.volatility.settings import MOST_HORIZON
 from detectors.regimes.self_comparison_settings import SelfComparison
 from streamer.errors import RefusedError
 from streamer.section import Section, parse_duration
+from streamer.ticks import LONGEST_NAME
 
 MOST_MEMBERS = 50
-LONGEST_NAME = 200
 FEWEST_BARS_AN_ALARM = 20
 SECOND = 10**9
 HOUR = 3600 * SECOND

@@ -9,9 +9,8 @@ import polars as pl
 from detectors.arrays import Flags
 from streamer.feeds.settings import PRICES
 from streamer.records import REJECTS
-from streamer.ticks import TICKS
+from streamer.ticks import LONGEST_NAME, TICKS
 
-MAX_SYMBOL_BYTES = 200
 NO_TICKS = pl.DataFrame(schema={name: TICKS[name] for name in ("time", "symbol", "origin")})
 NO_REJECTS = pl.DataFrame(schema=REJECTS)
 
@@ -59,7 +58,7 @@ def sift(fields: Columns, written: Columns) -> tuple[pl.DataFrame, pl.DataFrame]
             rejects_of(
                 found["origin"],
                 reason=reason,
-                symbol=found["symbol"].str.head(MAX_SYMBOL_BYTES),
+                symbol=found["symbol"].str.head(LONGEST_NAME),
                 time=found["time"],
                 detail=detail if isinstance(detail, str) else detail.filter(rows),
             )
@@ -76,7 +75,7 @@ def _tidy_options(fields: Columns) -> Columns:
 
 def _has_wrong_length(names: pl.Series) -> Flags:
     lengths = names.str.len_bytes().to_numpy()
-    return np.asarray((lengths == 0) | (lengths > MAX_SYMBOL_BYTES))
+    return np.asarray((lengths == 0) | (lengths > LONGEST_NAME))
 
 
 def _faults(ticks: pl.DataFrame, written: Columns) -> Iterator[tuple[pl.Series, str, pl.Series | str]]:
@@ -92,7 +91,7 @@ def _faults(ticks: pl.DataFrame, written: Columns) -> Iterator[tuple[pl.Series, 
             yield ticks[name].is_null(), "malformed", f"no {name}"
     for name in ("symbol", "underlying"):
         if name in ticks.columns and (misfits := _has_wrong_length(ticks[name])).any():
-            yield pl.Series(misfits), "malformed", f"the {name} is empty or over {MAX_SYMBOL_BYTES} bytes"
+            yield pl.Series(misfits), "malformed", f"the {name} is empty or over {LONGEST_NAME} bytes"
     prices = [name for name in PRICES if name in ticks.columns]
     if all(ticks[name].has_nulls() for name in prices):
         unpriced = ticks.select(

@@ -49,4 +49,4 @@ def advise(values: Sequence[bytes | None]) -> str:
         return f'These look like {preset} messages: set preset = "{preset}" under [messages].'
     if any(value and value[0] == 0 for value in values):
         return "These look like Avro: check schema_registry under [messages], and the names of the fields."
-    return "No preset fits these messages: say where their fields are in [messages.mapping]."
+    return "No preset fits these messages. [messages.mapping] must give the paths of their time, symbol and price."

@@ -62,6 +62,8 @@ def false_alerts(config: Config, ticks: pl.DataFrame) -> str:
     else:
         return f"Expect a false alert every {budget:,} bars of each stream. The sample does not show how long that is."
     who = f"the {streams:,} streams in this sample" if streams > 1 else "each stream"
+    if daily < 0.1:
+        return f"Expect about one false alert in {1 / daily:,.0f} days from {who}, if trading never pauses."
     days = max(streams, math.ceil(10 * streams / daily))  # one a day in all, or a tenth as many if that is fewer
     return (
         f"Expect about {daily:,.{0 if daily >= 10 else 2}f} false alerts a day from {who}, if trading never pauses. "

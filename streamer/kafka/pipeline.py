@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 from aiokafka import TopicPartition
 
-from detectors.regimes.scorer import Scorer
 from streamer.config import Config
 from streamer.engine.columns import constant, nanoseconds_of
 from streamer.engine.decisions import Decision
@@ -75,8 +74,8 @@ class Pipeline:
 
     @property
     def is_prompt(self) -> bool:
-        """Whether a step is safe from the two long waits: for a schema registry, and for the detector to compile."""
-        return not self._config.messages.schema_registry and Scorer.is_compiled()
+        """Whether a step is safe from the two long waits: for a schema registry, and for the compiler."""
+        return not self._config.messages.schema_registry and self.engine.is_compiled
 
     def take(self, step: Step, batches: Sequence[Batch]) -> Result:
         result, arrived = Result(), []

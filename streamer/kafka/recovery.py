@@ -1,5 +1,6 @@
 """Starting is restoring: load the snapshot, then take the journal's steps again and drop what they give."""
 
+import asyncio
 import time
 from typing import NamedTuple
 
@@ -126,4 +127,5 @@ async def _replay(pipeline: Pipeline, steps: list[Step], shared: Shared, reader:
         still_read = [read for read in step.reads if read.source in pipeline.positions]  # kafka.input may have changed
         batches = [Batch(read, await reader.take(read.source, read.end)) for read in still_read]
         await shared.turns.compute(pipeline.take, step, batches)
+        await asyncio.sleep(0)  # nothing above need wait, and heartbeats must go on
     reader.open(pipeline.positions)

@@ -23,10 +23,12 @@ from streamer.kafka.topics import Layout
 from streamer.kafka.writer import Mail, Writer
 
 # In seconds.
-_GATHER = 0.02  # between steps at the most: a step has a fixed cost, which a trickle of ticks would pay for each
+_GATHER = 0.02  # the longest that a task holds back, to gather records for a step or to let another's commit finish
 _COMMIT_WHEN_BEHIND = 0.2  # in a backlog, throughput counts for more than latency
 _BEAT = 0.5  # how often a task, even an idle one, consults its timer and tells the others how far it has read
+
 _WORTH_A_STEP = 250  # records
+_PARCEL_BYTES_A_TICK = 16
 
 
 class Task:
@@ -76,14 +78,14 @@ class Task:
 
     async def _turn(self) -> None:
         batches = await self._reader.poll(0.005 if self._saver.is_saving else 0.1)
-        now, records = time.monotonic(), sum(len(batch.records) for batch in batches)
+        now, records = time.monotonic(), sum(map(self._weight, batches))
         is_beat = now // self._beat > self._last_beat // self._beat  # a process's tasks together, in one interruption
         if records or is_beat:
-            await self._step(batches)
+            await self._step(batches, is_small=records < BACKLOG)
         if is_beat:
             self._last_beat = now
             if decision := await self._turns.compute(self._pipeline.consult_timer, is_short=True):
-                await self._step([], decision)
+                await self._step([], decision, is_small=True)
 
         for partition, lag in self._reader.lag.items():
             self._health.note_position(partition, self._pipeline.positions[partition], lag)
@@ -99,6 +101,12 @@ class Task:
                 await self._begin_snapshot()
         await self._rest(now, records)
 
+    def _weight(self, batch: Batch) -> int:
+        """In records of one tick. A record from another task can hold thousands."""
+        if batch.read.topic != self._settings.exchange_topic:
+            return len(batch.records)
+        return sum(1 + len(record.value) // _PARCEL_BYTES_A_TICK for record in batch.records)
+
     async def _rest(self, polled: float, records: int) -> None:
         """The more records a step takes, the less its fixed cost weighs, and the sooner the next may come."""
         self._usual_records = max(records, 0.8 * self._usual_records)
@@ -106,7 +114,7 @@ class Task:
             await asyncio.sleep(polled + _GATHER / (1 + self._usual_records / _WORTH_A_STEP) - time.monotonic())
         await self._turns.give_way(until=polled + _GATHER)
 
-    async def _step(self, batches: list[Batch], decision: Decision | None = None) -> None:
+    async def _step(self, batches: list[Batch], decision: Decision | None = None, *, is_small: bool) -> None:
         patience = int(1000 * self._settings.patience.total_seconds())
         step = Step(self._pipeline.steps, patience, [batch.read for batch in batches], decision)
 
@@ -116,7 +124,6 @@ class Task:
             self._outbox.add(step, result)
             self._saver.note_work(time.monotonic() - began, changed=bool(result.outputs or result.forwards))
 
-        is_small = sum(len(batch.records) for batch in batches) < BACKLOG
         await self._turns.compute(take, is_short=is_small and self._pipeline.is_prompt)
 
     def _pace(self) -> bool:
@@ -149,11 +156,28 @@ class Task:
 
         self._last_commit, committed_at = time.monotonic(), time.time()
         await self._turns.give_way(until=self._last_commit + _GATHER)  # the board and a snapshot can wait
-        outbox.committed(self._shared, self._shown, at=committed_at)
+        self._show(outbox, committed_at)
         if snapshots.MANIFEST in chunks:
             self._saver.manifest_committed()
             self._health.vitals.last_snapshot = time.time()
             logs.info("snapshot saved", partition=self._number, bytes=self._saver.size)
+
+    def _show(self, outbox: Outbox, committed_at: float) -> None:
+        """Only what is committed counts, so a recovery counts nothing twice."""
+        board, vitals = self._shared.board, self._health.vitals
+        vitals.last_commit = committed_at
+        for step, result in zip(outbox.steps, outbox.results, strict=True):
+            self._health.note_decoded(result.ticks, result.unreadable, result.skipped, result.fruitless)
+            for output in result.outputs:
+                board.take(output)
+                self._shown.update(output.scores["stream"].to_list(), output.surfaces["stream"].to_list())
+                if result.known:
+                    vitals.latency.observe(committed_at - result.known / 1000, len(output.scores))
+            if step.decision and (evicted := step.decision.evict):
+                logs.info("streams evicted", count=len(evicted), streams=evicted[:20])
+                vitals.evictions += len(evicted)
+                board.forget(evicted)
+                self._shown.difference_update(evicted)
 
     def _offsets(self) -> dict[TopicPartition, OffsetAndMetadata]:
         bookmark = msgspec.json.encode(Bookmark(self._pipeline.steps, self._saver.offset)).decode()

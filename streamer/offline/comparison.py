@@ -67,7 +67,7 @@ def _returns(
     """(bars, assets), the usual time between bars, and what was wrong with any ticks."""
     settings = EngineSettings(detector=config.detector, market=config.market, streams=config.streams)
     settings = settings.as_one_basket(symbols) if joint else settings
-    batches = (route(ticks.filter(pl.col("symbol").is_in(symbols)), settings) for ticks, _, _ in reading)
+    batches = (route(ticks.filter(pl.col("symbol").is_in(symbols)), settings) for ticks in reading)
     rejected: Counter[str] = Counter()
     bars = returns_of(settings, batches, rejected).sort("stream", maintain_order=True)
     faults = [f"Set aside {count:,}: {fault}." for fault, count in rejected.most_common()]

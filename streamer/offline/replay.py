@@ -64,6 +64,6 @@ def _progress_bar(console: Console) -> Progress:
 
 
 def _outputs(reading: Reading, engine: Engine, config: Config) -> Iterator[tuple[int, Output]]:
-    for ticks, _, _ in reading:  # the rows that could not be parsed are in the reading's own summary
+    for ticks in reading:
         yield len(ticks), engine.process(route(ticks, config))
     yield 0, engine.finish()

@@ -93,7 +93,7 @@ class _ServiceCollector:
         yield from self._gauges()
         latency = self.vitals.latency
         buckets = list(zip(map(floatToGoString, LATENCY_BOUNDS), latency.counts.cumsum(), strict=True))
-        text = "From a tick's arrival in Kafka to the commit of its score."
+        text = "From when the daemon first saw a tick in Kafka to the commit of its score."
         yield HistogramMetricFamily("regimed_tick_to_score_seconds", text, buckets, latency.total)
 
     def _counters(self) -> Iterator[Metric]:

@@ -17,10 +17,10 @@ class Latency:
     counts: Floats = field(default_factory=lambda: np.zeros(len(LATENCY_BOUNDS)))
     total: float = 0.0
 
-    def observe(self, seconds: Floats) -> None:
-        seconds = np.maximum(seconds, 0)  # the producer's clock may be ahead of ours
-        self.counts = self.counts + np.bincount(np.searchsorted(LATENCY_BOUNDS, seconds), minlength=len(self.counts))
-        self.total += float(seconds.sum())
+    def observe(self, seconds: float, count: int) -> None:
+        seconds = max(seconds, 0)  # another task's clock may be ahead of ours
+        self.counts[np.searchsorted(LATENCY_BOUNDS, seconds)] += count
+        self.total += seconds * count
 
 
 @dataclass

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from detectors.models.surface.black import fill_greeks
-from streamer.engine.settings import DAY, LONGEST_NAME
-from streamer.ticks import TICKS
+from streamer.engine.settings import DAY
+from streamer.ticks import LONGEST_NAME, TICKS
 
 WING = 0.01  # closer than this to a delta of 0 or 1, a price is a tick or two, and vendors fill in placeholders
 MOST_IV = 10.0
@@ -19,7 +19,7 @@ _bid, _ask, _strike, _is_call = pl.col("bid"), pl.col("ask"), pl.col("strike"), 
 _prices = pl.col("price", "bid", "ask", "strike", "underlying_price")
 _lacks_greeks = _iv.is_null() | _delta.is_null()
 _FAULTS = (
-    (~pl.col("symbol").str.len_chars().is_between(1, LONGEST_NAME), "symbol", "the name is empty or too long"),
+    (~pl.col("symbol").str.len_bytes().is_between(1, LONGEST_NAME), "symbol", "the name is empty or too long"),
     (~pl.col("underlying").str.contains(_NAME), "symbol", "the underlying is empty, too long or not printable"),
     (_expiry.is_null(), "option", "it has no expiry"),
     (_time - DAY > _expiry, "clock", "it is stamped over a day after its expiry"),

@@ -5,9 +5,11 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from detectors.arrays import Floats
 from streamer.feeds.files.numbers import parse_numbers
 
 _FEWEST_ROWS = 20
+_MOSTLY = 0.95  # of the rows: a real file has some whose high is missing or wrong
 _LEAST_CROSSINGS = 0.2  # of the rows: points on a yield curve also lie between two others, but keep their order
 
 
@@ -25,6 +27,10 @@ def opens_and_closes(columns: list[pl.Series]) -> tuple[int, int] | None:
             # A high is no further off than the moves themselves are long, unlike another symbol's price.
             reach = 5 * (top - bottom).mean()
             gaps = others - top, bottom - others
-            if all(((gap >= 0).all(axis=1) & (gap.mean(axis=1) < reach)).any() for gap in gaps):
+            if all(_has_extreme(gap, reach) for gap in gaps):
                 return pair
     return None
+
+
+def _has_extreme(gaps: Floats, reach: float) -> bool:
+    return bool((((gaps >= 0).mean(axis=1) > _MOSTLY) & (np.nan_to_num(gaps).mean(axis=1) < reach)).any())

@@ -22,7 +22,7 @@ _BATCH_ROWS = 131_072
 _IN_MEMORY_BYTES = 16 * 2**20
 
 
-class Shelf:
+class _Shelf:
     """Frames set aside until they are needed."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class Ordering:
     """Ticks of equal time keep the order of their files, and of their rows: from the bottom, if newest is first."""
 
     def __init__(self) -> None:
-        self._shelf = Shelf()
+        self._shelf = _Shelf()
         self._blocks: list[_Block] = []
         self._rises = Counter[int]()  # by file: how many more steps go forward in time than back
 

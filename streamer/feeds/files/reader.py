@@ -4,16 +4,15 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from itertools import zip_longest
 from pathlib import Path
 
 import polars as pl
 
 from streamer.errors import RefusedError
-from streamer.feeds.decoded import NO_REJECTS, NO_TICKS, Decoded, join
+from streamer.feeds.decoded import Decoded, join
 from streamer.feeds.files.ahead import one_ahead
 from streamer.feeds.files.delimited import from_delimited
-from streamer.feeds.files.ordering import Ordering, Shelf
+from streamer.feeds.files.ordering import Ordering
 from streamer.feeds.files.recordings import Recording, from_json
 from streamer.feeds.files.rows import Rows
 from streamer.feeds.files.summary import Summary
@@ -29,15 +28,10 @@ class Reading:
 
     def __init__(self) -> None:
         self.summary = Summary()
-        self._ticks, self._shelf, self._rejects = Ordering(), Shelf(), list[range]()
+        self._ticks = Ordering()
 
-    def __iter__(self) -> Iterator[Decoded]:
-        skipped = self.summary.skipped
-        for ticks, place in zip_longest(one_ahead(self._ticks), self._rejects):
-            yield Decoded(
-                NO_TICKS if ticks is None else ticks, self._shelf.get(place) if place else NO_REJECTS, skipped
-            )
-            skipped = 0
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return one_ahead(self._ticks)
 
     def frame(self) -> pl.DataFrame:
         """All the ticks at once."""
@@ -46,8 +40,6 @@ class Reading:
     def _add(self, decoded: Decoded, rows: int, file: int, name: str) -> None:
         self.summary.add(decoded, rows, name)
         self._ticks.add(decoded.ticks, file)
-        if decoded.rejects.height:
-            self._rejects.append(self._shelf.put(decoded.rejects.with_columns(detail=f"{name}: " + pl.col("detail"))))
 
 
 def read_files(

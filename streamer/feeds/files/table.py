@@ -22,7 +22,7 @@ MAX_COLUMNS = 20_000
 _PARTS = 16
 _PIECE_CELLS = 1_000_000
 _LONGEST_CELL = 256  # more than a symbol may have. Parquet stores a repeated text once, however large
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma} | {b"BZh%d" % n: bz2 for n in range(1, 10)}
 
 
 class Piece(NamedTuple):

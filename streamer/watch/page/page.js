@@ -120,7 +120,7 @@ async function follow() {
 }
 
 byId("search").oninput = byId("ranking").onscroll = drawRanking;
-onresize = () => (drawRanking(), drawStream());
+onresize = () => shown.tables && (drawRanking(), drawStream());
 onpointerdown = (event) => void (shown.pressed = event.button === 0);
 onpointerup = onpointercancel = onpointermove = (event) => void (shown.pressed &&= event.buttons > 0);
 if (REPORT) draw(REPORT.overview);

@@ -126,3 +126,10 @@ def test_all_symbols_join_in_one_stream():
     assert (set(scores["stream"]), len(scores), scores["state"][-1]) == ({"basket"}, 120, "watching")
     with pytest.raises(RefusedError, match="2 to 50 symbols"):
         load_config().as_one_basket([*symbols, "one more"])
+
+
+def test_the_self_comparison_is_null_for_signed_prices_and_their_baskets():
+    market = merged(steady(60), steady(60, 1, "B"))
+    paper = {"self_comparison": {"h": [4, 3], "lags": [1]}}
+    scores = replay(market, detector=paper, market={"arithmetic": ["B"]}, baskets=PAIR["baskets"]).scores
+    assert set(scores.drop_nulls("mmd")["stream"]) == {"A"}

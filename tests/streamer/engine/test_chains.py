@@ -269,3 +269,12 @@ def test_the_simulator_s_moved_bump_is_one_alert_that_survives_a_restart():
     assert alert["onset"] <= alert["time"] < START + 910 * BAR
     assert "at deltas 0." in alert["message"]
     assert_same(replay(ticks, [33_333, 85_555], restart=True), output)
+
+
+def test_a_longer_bar_restarts_a_chain_with_none_of_its_ticks_late():
+    ticks, hourly = listed(), load_config(None, detector={"bar": "1h"})
+    engine = Engine(CONFIG)
+    engine.process(route(ticks[: len(ticks) // 2], CONFIG))
+    restored = Engine.restore(hourly, engine.snapshot())
+    assert restored.restarted == {CHAIN: "detector.bar changed"}
+    assert restored.process(route(ticks[len(ticks) // 2 :], hourly)).rejects.is_empty()

@@ -55,6 +55,7 @@ def test_no_worker_is_left_behind(desk, victim):
         ({}, 'about 86 false alerts a day from the 50 streams.*"50d" would give 1'),  # 50 × 8,640 / 5,000
         ({"bar": "1s"}, "about 2\\d\\d "),  # a tick about every 3 s fills only every third bar
         ({"bar": "3 ticks"}, "about (8|9|10)\\d "),
+        ({"false_alarm_every": "1000d"}, "one false alert in 20 days"),
         ({"false_alarm_every": "100d"}, 'about 0.50 .*"1000d" would give 0.05'),
     ],
 )

@@ -2,7 +2,6 @@ import shutil
 import subprocess
 import time
 
-import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -77,9 +76,10 @@ def test_the_cap_is_visible_and_hides_no_alert():
 
 def test_latency_buckets_are_cumulative_and_closed_above():
     vitals = Vitals()
-    vitals.latency.observe(np.array([-1, 0.1, 0.11, 1e6]))
+    for seconds in -1, 0.1, 0.11, 1e6:
+        vitals.latency.observe(seconds, 2)
     buckets = samples(scrape(Board(), vitals), "regimed_tick_to_score_seconds_bucket", "le")
-    assert [buckets[bound] for bound in ("0.01", "0.1", "0.15", "300.0", "+Inf")] == [1, 2, 3, 3, 4]
+    assert [buckets[bound] for bound in ("0.01", "0.1", "0.15", "300.0", "+Inf")] == [2, 4, 6, 6, 8]
 
 
 @given(st.text(min_size=1))

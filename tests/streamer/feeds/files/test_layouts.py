@@ -61,9 +61,9 @@ def test_the_usual_exports_need_no_flags(read, form):
     assert all(TICKS[name] == dtype for name, dtype in reading.frame().schema.items())
 
 
-@pytest.mark.parametrize("codec", [gzip, bz2, lzma])
-def test_compression(read, codec):
-    packed = codec.compress(ONE_SYMBOL["plain"].encode())
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lambda data: bz2.compress(data, 1), lzma.compress])
+def test_compression(read, compress):
+    packed = compress(ONE_SYMBOL["plain"].encode())
     assert prices(read(packed, "X.csv.gz")) == ONE
     with pytest.raises(RefusedError, match=r"X\.csv"):
         read(packed[:-12])
@@ -207,7 +207,6 @@ def test_the_summary_accounts_for_every_row(read):
         "Rejected 1: no symbol (first in X.csv, row 7).",
         "Rejected 1: more cells than the header (first in X.csv, row 8).",
     ]
-    assert sorted(pl.concat(batch.rejects for batch in reading)["origin"]) == [4, 5, 6, 7, 8]
 
 
 @pytest.mark.parametrize(
@@ -262,6 +261,13 @@ def test_bars_under_unknown_names_are_not_taken_for_five_symbols(read, spelling)
         read(table.write_csv(**spelling))
     reading = read(table.write_csv(**spelling), column=[("price", "Cierre")])
     assert reading.frame()["price"].to_list() == table["Cierre"].to_list()
+
+
+@pytest.mark.parametrize("high", [None, 1.0])
+def test_one_wrong_high_does_not_hide_such_bars(read, high):
+    table = bars(["Data", "Apertura", "Massimo", "Minimo", "Chiusura", "Titoli"])
+    with pytest.raises(RefusedError, match="high, low and close"):
+        read(table.with_columns(table["Massimo"].scatter(30, high)).write_csv())
 
 
 def test_a_yield_curve_and_symbols_of_nested_prices_stay_wide_tables(read):

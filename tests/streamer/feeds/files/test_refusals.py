@@ -64,7 +64,7 @@ from streamer.errors import RefusedError
 from streamer.feeds.files.reader import read_files
 for path in sys.argv[1:]:
     try:
-        print(sum(batch.ticks.height for batch in read_files([path])), end=" ")
+        print(sum(batch.height for batch in read_files([path])), end=" ")
     except RefusedError:
         print("refused", end=" ")
     print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
