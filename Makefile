@@ -19,7 +19,7 @@ lint: .venv/dev
 # The demo touches every kernel, so later commands start without compiling.
 install: .venv/installed
 	@echo "Compiling the kernels, which takes about a minute the first time."
-	@$(BIN)/regimed demo --seconds 0 >/dev/null
+	@REGIMED_HTTP__LISTEN=127.0.0.1:0 $(BIN)/regimed demo --seconds 0 >/dev/null
 
 broker: .venv/installed
 	$(BIN)/python -m deploy.broker

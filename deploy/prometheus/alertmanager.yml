@@ -7,6 +7,7 @@ route:
   routes:
     - matchers: [kind="market"]
       receiver: desk
+      group_by: [alertname, published] # or each notification would repeat the shifts of the last five minutes
       group_wait: 1s # a shift is news only while it is fresh
       group_interval: 30s
       routes:
