@@ -91,10 +91,11 @@ class Task:
             self._health.note_position(partition, self._pipeline.positions[partition], lag)
         is_ahead = self._pace()
         announces = is_beat or (is_ahead and records > 0)
-        if records < BACKLOG:
-            is_due = bool(self._outbox.mail)
-        else:
+        # A large poll alone may be the end of a hiccup, whose scores are late enough already.
+        if records >= BACKLOG and any(self._reader.lag[read.source] > len(taken) > 0 for read, taken in batches):
             is_due = time.monotonic() - self._last_commit > _COMMIT_WHEN_BEHIND
+        else:
+            is_due = bool(self._outbox.mail)
         if announces or is_due or self._saver.is_saving:
             await self._commit(announces)
             if self._saver.is_due:
