@@ -108,7 +108,7 @@ class Desk:
         self._client = {"bootstrap.servers": broker.address, "log_level": 0, "reconnect.backoff.max.ms": 200}
         self.admin = AdminClient(self._client)
         self._producer = self.producer()
-        self._readers, self._read, self._topics = {}, {}, set()
+        self._readers, self._read, self._topics = {}, {}, {}
         self._sections = {}
         self.configure(
             kafka={
@@ -137,10 +137,11 @@ class Desk:
     def create(self, topic=None, partitions=3, **settings):
         """Makes a topic, by default the input. Sending or starting makes that too, with three partitions."""
         topic = topic or self.topic
-        if topic not in self._topics and not self.partition_count(topic):
-            self.admin.create_topics([NewTopic(topic, partitions, config=settings)])[topic].result()
-            until(lambda: self.partition_count(topic))
-        self._topics.add(topic)
+        if topic not in self._topics:
+            if not self.partition_count(topic):
+                self.admin.create_topics([NewTopic(topic, partitions, config=settings)])[topic].result()
+            # Asked once: a broker that is being killed would fail the question, and with it the feed.
+            self._topics[topic] = until(lambda: self.partition_count(topic))
 
     def partition_count(self, topic):
         found = self.admin.list_topics(timeout=PATIENCE).topics.get(topic)
@@ -167,7 +168,7 @@ class Desk:
     def send_messages(self, values, keys=None, topic=None, producer=None, partitions=None):
         topic, producer = topic or self.topic, self._producer if producer is None else producer
         self.create(topic)
-        partitions = partitions or (None if keys else range(self.partition_count(topic)))
+        partitions = partitions or (None if keys else range(self._topics[topic]))
         failures = []
         for n, value in enumerate(values):
             place = {"key": keys[n]} if keys else {"partition": partitions[n % len(partitions)]}

@@ -58,6 +58,7 @@ class Load:
                 self._send(1)
         except Exception as error:
             self._failure = error
+            raise  # shown at once, or a feed that has died would look like a daemon that has
 
     def stop(self):
         self._stop.set()
