@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from detectors.arrays import Floats
+from detectors.arrays import Flags, Floats
 from detectors.regimes.changes import MEASURES, Change
 from detectors.regimes.scorer import Scorer, ScorerState
 from detectors.regimes.settings import DetectorSettings
@@ -61,7 +62,8 @@ class Scoring:
         budgets = bars_between_alarms(self._detector.false_alarm_every, bars.spacings, self._shortest_bar)
         readings, changes = self._scorer.advance(state.detector, bars.slots, returns, bars.times, budgets, liquidity)
         if self._detector.self_comparison and self._market.arithmetic:  # it has no meaning for signed prices
-            signed = [stream for stream in streams.unique() if self._is_arithmetic(self._members(stream))]
+            pairs = [(stream, symbol) for stream in streams.unique() for symbol in self._members(stream)]
+            signed = [stream for stream, _ in compress(pairs, self._are_arithmetic([symbol for _, symbol in pairs]))]
             readings = readings.with_columns(pl.when(~streams.is_in(signed)).then(pl.col("mmd", "mmd_ema")))
         first = [streams, pl.Series("time", bars.times).cast(TIME)]
         last = [pl.Series("price", bars.prices), pl.Series("order", bars.orders)]
@@ -79,8 +81,8 @@ class Scoring:
             factor = dict(zip(self._daily, usual[self._width :].tolist(), strict=True)).get(change.measure, 1)
         return replace(change, before=change.before * factor, after=change.after * factor)
 
-    def _is_arithmetic(self, symbols: Sequence[str]) -> bool:
-        return bool(matches(pl.Series(symbols, dtype=pl.String), self._market.arithmetic).any())
+    def _are_arithmetic(self, symbols: Sequence[str]) -> Flags:
+        return matches(pl.Series(symbols, dtype=pl.String), self._market.arithmetic)
 
     def _alert(self, stream: str, bars: Returns, change: Change) -> dict[str, object]:
         members = self._members(stream)
@@ -90,7 +92,7 @@ class Scoring:
             bars.times[change.row],
             change.onset,
             bars.paces[change.row],
-            change.sentence(members, self._is_arithmetic(symbols)),
+            change.sentence(members, any(self._are_arithmetic(symbols))),
             cause=change.cause,
             symbols=symbols,
             before=change.before,
