@@ -73,7 +73,7 @@ def rows() -> Iterator[Row]:
     base, tenfold = seconds(few), seconds(dense)
     small, large = running_seconds(500, 5000)
     yield Row("Engine, 5,000 running streams", large, "500 streams, 11 times", 11 * small, mark=1)
-    yield Row("Engine, 5,000 streams from nothing", seconds(many), "500 streams, 11 times", 11 * base)
+    yield Row("Engine, 5,000 streams from nothing", seconds(many), "500 streams, 11 times", 11 * base, mark=1)
     yield Row("Engine, 10 times the ticks", tenfold, "a tenth of them, 11 times", 11 * base, mark=1)
     yield Row("Engine, a tick (500 streams, 100 ticks a bar, scoring included)", tenfold / len(dense))
     every_tick = market(500, 1, 1000)
